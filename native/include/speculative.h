@@ -1,0 +1,305 @@
+/*
+ * libspeculative: speculative decoding for llama.cpp behind one stable C ABI.
+ *
+ * The driver takes the place of llama_decode and llama_sampler_sample in an ordinary loop:
+ *
+ *     speculative_eval(spec, 0, prompt, n_prompt, 0);
+ *     while (speculative_sample(spec, 0, sampler, &token) == SPECULATIVE_OK && !done(token))
+ *         speculative_eval(spec, 0, &token, 1, 0);
+ *
+ * A host that owns its loop calls speculative_draft, speculative_process_batch and
+ * speculative_accept around its own llama_decode instead.
+ *
+ * These rules hold for every declaration that does not state otherwise:
+ *
+ *   Ownership  Arguments are borrowed for the call. Strings that we return are UTF-8 and static.
+ *   Nulls      A pointer must not be null, except an array whose count is 0.
+ *   Errors     A call that returns a status other than SPECULATIVE_OK has left a message for
+ *              speculative_last_error, has written no output, and leaves the handle usable.
+ *   Threads    Separate handles are independent. A call on a handle that is in use, by another
+ *              thread or by the call that runs a sampler's callback, gets SPECULATIVE_ERROR_BUSY.
+ *   Structs    The caller zeroes a struct and sets struct_size to its sizeof. Structs only grow
+ *              at the end, and fields past struct_size are neither read nor written.
+ *   Units      Counts and positions are in tokens.
+ *
+ * "Since" names the first ABI version that has a declaration.
+ */
+#ifndef SPECULATIVE_H
+#define SPECULATIVE_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__) && !defined(_WIN32)
+#define SPECULATIVE_API __attribute__((visibility("default")))
+#else
+#define SPECULATIVE_API
+#endif
+
+struct llama_context;
+struct llama_sampler;
+
+/* ---- Versions and errors ---- */
+
+/* A minor version only adds; a major version may remove. Since 1.0. */
+#define SPECULATIVE_ABI_MAJOR 1
+#define SPECULATIVE_ABI_MINOR 0
+
+/* The outcome of a call. The numbers are frozen. Since 1.0. */
+typedef int32_t speculative_status;
+#define SPECULATIVE_OK 0
+/* A null, an id or count out of range, or an unknown kind or option. */
+#define SPECULATIVE_ERROR_ARGUMENT 1
+/* The call does not fit the state of the sequence, such as an accept with no draft. */
+#define SPECULATIVE_ERROR_CALL_ORDER 2
+/* The models, contexts and kinds cannot work together. */
+#define SPECULATIVE_ERROR_INCOMPATIBLE 3
+/* llama.cpp could not decode a batch, as when the context is full. */
+#define SPECULATIVE_ERROR_DECODE 4
+/* The handle is in use. */
+#define SPECULATIVE_ERROR_BUSY 5
+/* A file is missing, unreadable, damaged or could not be written. */
+#define SPECULATIVE_ERROR_FILE 6
+/* The caller's ABI or the loaded llama.cpp is not one that this library can serve. */
+#define SPECULATIVE_ERROR_VERSION 7
+/* Memory ran out. */
+#define SPECULATIVE_ERROR_MEMORY 8
+/* llama.cpp or this library threw an exception; the message is the exception's. */
+#define SPECULATIVE_ERROR_INTERNAL 9
+
+/* The library's ABI version as major * 65536 + minor. Call it first. Since 1.0. */
+SPECULATIVE_API uint32_t speculative_abi_version(void);
+
+/* The llama.cpp commit that the library was built for. Since 1.0. */
+SPECULATIVE_API const char *speculative_llama_commit(void);
+
+/*
+ * The message of this thread's last failed call, or "". The library owns it, and it lives until
+ * the thread's next failed call. Since 1.0.
+ */
+SPECULATIVE_API const char *speculative_last_error(void);
+
+/* ---- Kinds and options ---- */
+
+/* The name of the kind at `index`, or null past the last. Since 1.0. */
+SPECULATIVE_API const char *speculative_kind_name(uint32_t index);
+
+/* The types of option values. Since 1.0. */
+#define SPECULATIVE_OPTION_INTEGER 0
+#define SPECULATIVE_OPTION_REAL 1
+#define SPECULATIVE_OPTION_TEXT 2
+
+/* What an option accepts. Since 1.0. */
+typedef struct speculative_option_info {
+    uint32_t struct_size;
+    int32_t type;              /* SPECULATIVE_OPTION_* */
+    double minimum;            /* of a number, inclusive */
+    double maximum;            /* of a number, inclusive */
+    const char *key;
+    const char *kinds;         /* the kinds that read it, separated by commas */
+    const char *choices;       /* of a text, separated by commas; "" allows any */
+    const char *default_value; /* "" where it depends on the kind, or there is none */
+} speculative_option_info;
+
+/* The number of options. Since 1.0. */
+SPECULATIVE_API uint32_t speculative_option_count(void);
+
+/* Describes the option at `index`. Since 1.0. */
+SPECULATIVE_API speculative_status speculative_option_describe(uint32_t index,
+                                                               speculative_option_info *info);
+
+/* ---- Setting up ---- */
+
+/* How to speculate. Since 1.0. */
+typedef struct speculative_config {
+    uint32_t struct_size;
+    uint32_t n_options;
+    const char *kinds;                /* names separated by commas; null means "auto" */
+    const char *const *option_keys;   /* n_options of them */
+    const char *const *option_values; /* numbers are written as in C, whatever the locale */
+} speculative_config;
+
+/* Which draft context speculative_init needs. Since 1.0. */
+#define SPECULATIVE_DRAFT_CONTEXT_NONE 0
+/* An ordinary context of the draft model. */
+#define SPECULATIVE_DRAFT_CONTEXT_DEFAULT 1
+/* A LLAMA_CONTEXT_TYPE_MTP context of the draft model or, without one, of the target model. The
+ * model that it is made from must be loaded with load_mtp. */
+#define SPECULATIVE_DRAFT_CONTEXT_MTP 2
+
+/* How the host should make its contexts. Since 1.0. */
+typedef struct speculative_requirements {
+    uint32_t struct_size;
+    int32_t draft_context; /* SPECULATIVE_DRAFT_CONTEXT_*; its ctx_other is the target context */
+    uint32_t n_rs_seq;     /* for the target context; keep it below n_ubatch - 1 */
+    uint32_t uses_profile; /* 1 if speculative_init reads or measures a cost profile */
+} speculative_requirements;
+
+/*
+ * Checks `config` against the metadata of the GGUF files, before anything is loaded, and says how
+ * to load them. Paths are UTF-8; `draft_path` is null where there is no draft model. Since 1.0.
+ */
+SPECULATIVE_API speculative_status speculative_inspect(const speculative_config *config,
+                                                       const char *target_path,
+                                                       const char *draft_path,
+                                                       speculative_requirements *requirements);
+
+/* The host's side of a handle. The contexts are the host's and must outlive it. Since 1.0. */
+typedef struct speculative_host {
+    uint32_t struct_size;
+    uint32_t n_outputs_max; /* as the target context was made: llama.cpp cannot be asked */
+    struct llama_context *target;
+    struct llama_context *draft; /* or null; only the handle may use it from here on */
+    const char *profile;         /* from speculative_get_info, or null to measure one if needed */
+} speculative_host;
+
+/* Speculation for every sequence of one target context. Since 1.0. */
+typedef struct speculative_handle speculative_handle;
+
+/*
+ * Makes a handle, which the caller frees. It tests how both contexts roll back, and may measure
+ * batch costs for about as long as 40 plain tokens take. Both decode: what the target has cached
+ * survives, its last logits do not. Since 1.0.
+ */
+SPECULATIVE_API speculative_status speculative_init(const speculative_config *config,
+                                                    const speculative_host *host,
+                                                    speculative_handle **handle);
+
+/*
+ * Frees a handle; null is ignored. No other call on it may be running or follow. A host that
+ * goes on using the target context calls speculative_settle first. Since 1.0.
+ */
+SPECULATIVE_API void speculative_free(speculative_handle *handle);
+
+/* How a context's memory takes tokens back. Since 1.0. */
+#define SPECULATIVE_ROLLBACK_NONE 0
+/* Only whole sequences: a checkpoint is restored and the accepted tokens are decoded again. */
+#define SPECULATIVE_ROLLBACK_WHOLE 1
+/* Up to n_rs_seq tokens of the last batch. */
+#define SPECULATIVE_ROLLBACK_BOUNDED 2
+/* Any tail. */
+#define SPECULATIVE_ROLLBACK_PARTIAL 3
+
+/* What a handle found. Its strings live until the handle's next call. Since 1.0. */
+typedef struct speculative_info {
+    uint32_t struct_size;
+    int32_t target_rollback; /* SPECULATIVE_ROLLBACK_* */
+    int32_t draft_rollback;  /* SPECULATIVE_ROLLBACK_NONE without a draft context */
+    uint32_t max_draft;      /* no draft is longer */
+    const char *kinds;       /* the kinds in use, with "auto" followed by what it chose */
+    const char *profile;     /* batch costs to store for this model and machine, or "" */
+} speculative_info;
+
+/* Fills `info`. Since 1.0. */
+SPECULATIVE_API speculative_status speculative_get_info(speculative_handle *handle,
+                                                        speculative_info *info);
+
+/*
+ * Starts a request on a sequence whose first `n_tokens` the target has already decoded (often
+ * none). Removes what the target holds after them, drops any outstanding draft and zeroes the
+ * sequence's statistics. Call it again whenever the host changes the sequence's memory itself.
+ * A token of -1 stands for a position that was filled by an embedding. Since 1.0.
+ */
+SPECULATIVE_API speculative_status speculative_begin(speculative_handle *handle, int32_t seq_id,
+                                                     const int32_t *tokens, uint32_t n_tokens);
+
+/* ---- The driver ---- */
+
+/* A flag of speculative_eval: keep the logits of every token of its last batch. Since 1.0. */
+#define SPECULATIVE_EVAL_ALL_LOGITS 1
+
+/*
+ * Appends tokens to a sequence. One token right after speculative_sample is a step of generation:
+ * it costs nothing if it was already verified, and otherwise is decoded together with a new
+ * draft. Anything else is decoded as it is, in batches of n_batch. Since 1.0.
+ */
+SPECULATIVE_API speculative_status speculative_eval(speculative_handle *handle, int32_t seq_id,
+                                                    const int32_t *tokens, uint32_t n_tokens,
+                                                    uint32_t flags);
+
+/*
+ * Has the host's sampler pick, and accept, the token that follows the sequence, which must be
+ * the last one passed to speculative_eval. It does not append the token. Since 1.0.
+ */
+SPECULATIVE_API speculative_status speculative_sample(speculative_handle *handle, int32_t seq_id,
+                                                      struct llama_sampler *sampler,
+                                                      int32_t *token);
+
+/*
+ * The index, for llama_get_logits_ith, of the logits that speculative_sample would use. Since 1.0.
+ */
+SPECULATIVE_API speculative_status speculative_logits_row(speculative_handle *handle,
+                                                          int32_t seq_id, int32_t *row);
+
+/*
+ * Has the driver's next draft for a sequence be these tokens, clamped like any other, in place of
+ * the kinds' own. They are the guess at what follows the token of that step. Since 1.0.
+ */
+SPECULATIVE_API speculative_status speculative_suggest(speculative_handle *handle, int32_t seq_id,
+                                                       const int32_t *tokens, uint32_t n_tokens);
+
+/*
+ * Rolls back what the driver verified and the host has not appended, so that the target's memory
+ * is as plain decoding would have left it. Call it before using that memory directly. Since 1.0.
+ */
+SPECULATIVE_API speculative_status speculative_settle(speculative_handle *handle);
+
+/* ---- Loops that the host owns ---- */
+
+/*
+ * Guesses up to `capacity` tokens that follow `last_token`, which was sampled and not yet decoded.
+ * The host then decodes `last_token` and the whole draft in one batch, with logits for each. An
+ * empty draft is normal and needs no accept. Since 1.0.
+ */
+SPECULATIVE_API speculative_status speculative_draft(speculative_handle *handle, int32_t seq_id,
+                                                     int32_t last_token, int32_t *draft,
+                                                     uint32_t capacity, uint32_t *n_draft);
+
+/* A batch that the target has decoded. Each sequence's tokens stand together. Since 1.0. */
+typedef struct speculative_batch {
+    uint32_t struct_size;
+    uint32_t n_tokens;
+    const int32_t *tokens;
+    const int32_t *positions;
+    const int32_t *seq_ids;
+    const int8_t *outputs; /* not 0 where the batch asked for logits */
+} speculative_batch;
+
+/* Reports a batch, of a prompt or of drafts, right after the host decoded it. Since 1.0. */
+SPECULATIVE_API speculative_status speculative_process_batch(speculative_handle *handle,
+                                                             const speculative_batch *batch);
+
+/*
+ * Keeps the first `n_accepted` tokens of the outstanding draft and rolls the rest back in both
+ * contexts. That may decode, so sample every sequence of the batch before accepting. Since 1.0.
+ */
+SPECULATIVE_API speculative_status speculative_accept(speculative_handle *handle, int32_t seq_id,
+                                                      uint32_t n_accepted);
+
+/* ---- Statistics ---- */
+
+/* A sequence's counts since speculative_begin. Times are in nanoseconds. Since 1.0. */
+typedef struct speculative_stats {
+    uint64_t struct_size;
+    uint64_t generated; /* tokens sampled */
+    uint64_t steps;     /* batches that they were sampled from */
+    uint64_t drafted;   /* draft tokens that the target scored */
+    uint64_t accepted;  /* draft tokens that were kept */
+    uint64_t prompt_ns; /* the target decoding prompts */
+    uint64_t verify_ns; /* the target decoding steps */
+    uint64_t draft_ns;  /* drafting, planning and rolling back */
+    uint64_t sample_ns; /* the host's sampler */
+} speculative_stats;
+
+/* Fills `stats`. Since 1.0. */
+SPECULATIVE_API speculative_status speculative_get_stats(speculative_handle *handle, int32_t seq_id,
+                                                         speculative_stats *stats);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* SPECULATIVE_H */
