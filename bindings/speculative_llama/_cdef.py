@@ -1,0 +1,83 @@
+"""Generated from speculative.h by `python -m tools.abi generate`. Do not edit."""
+# ruff: noqa: E501
+# fmt: off
+
+SPECULATIVE_ABI_MAJOR = 1
+SPECULATIVE_ABI_MINOR = 0
+SPECULATIVE_OK = 0
+SPECULATIVE_ERROR_ARGUMENT = 1
+SPECULATIVE_ERROR_CALL_ORDER = 2
+SPECULATIVE_ERROR_INCOMPATIBLE = 3
+SPECULATIVE_ERROR_DECODE = 4
+SPECULATIVE_ERROR_BUSY = 5
+SPECULATIVE_ERROR_FILE = 6
+SPECULATIVE_ERROR_VERSION = 7
+SPECULATIVE_ERROR_MEMORY = 8
+SPECULATIVE_ERROR_INTERNAL = 9
+SPECULATIVE_OPTION_INTEGER = 0
+SPECULATIVE_OPTION_REAL = 1
+SPECULATIVE_OPTION_TEXT = 2
+SPECULATIVE_DRAFT_CONTEXT_NONE = 0
+SPECULATIVE_DRAFT_CONTEXT_DEFAULT = 1
+SPECULATIVE_DRAFT_CONTEXT_MTP = 2
+SPECULATIVE_ROLLBACK_NONE = 0
+SPECULATIVE_ROLLBACK_WHOLE = 1
+SPECULATIVE_ROLLBACK_BOUNDED = 2
+SPECULATIVE_ROLLBACK_PARTIAL = 3
+SPECULATIVE_EVAL_ALL_LOGITS = 1
+
+# Each name's kind, first version and C text.
+DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
+    "speculative_status": ("type", (1, 0), "typedef int32_t speculative_status;"),
+    "SPECULATIVE_OK": ("constant", (1, 0), "#define SPECULATIVE_OK 0"),
+    "SPECULATIVE_ERROR_ARGUMENT": ("constant", (1, 0), "#define SPECULATIVE_ERROR_ARGUMENT 1"),
+    "SPECULATIVE_ERROR_CALL_ORDER": ("constant", (1, 0), "#define SPECULATIVE_ERROR_CALL_ORDER 2"),
+    "SPECULATIVE_ERROR_INCOMPATIBLE": ("constant", (1, 0), "#define SPECULATIVE_ERROR_INCOMPATIBLE 3"),
+    "SPECULATIVE_ERROR_DECODE": ("constant", (1, 0), "#define SPECULATIVE_ERROR_DECODE 4"),
+    "SPECULATIVE_ERROR_BUSY": ("constant", (1, 0), "#define SPECULATIVE_ERROR_BUSY 5"),
+    "SPECULATIVE_ERROR_FILE": ("constant", (1, 0), "#define SPECULATIVE_ERROR_FILE 6"),
+    "SPECULATIVE_ERROR_VERSION": ("constant", (1, 0), "#define SPECULATIVE_ERROR_VERSION 7"),
+    "SPECULATIVE_ERROR_MEMORY": ("constant", (1, 0), "#define SPECULATIVE_ERROR_MEMORY 8"),
+    "SPECULATIVE_ERROR_INTERNAL": ("constant", (1, 0), "#define SPECULATIVE_ERROR_INTERNAL 9"),
+    "speculative_abi_version": ("function", (1, 0), "uint32_t speculative_abi_version(void);"),
+    "speculative_llama_commit": ("function", (1, 0), "const char *speculative_llama_commit(void);"),
+    "speculative_last_error": ("function", (1, 0), "const char *speculative_last_error(void);"),
+    "speculative_kind_name": ("function", (1, 0), "const char *speculative_kind_name(uint32_t);"),
+    "SPECULATIVE_OPTION_INTEGER": ("constant", (1, 0), "#define SPECULATIVE_OPTION_INTEGER 0"),
+    "SPECULATIVE_OPTION_REAL": ("constant", (1, 0), "#define SPECULATIVE_OPTION_REAL 1"),
+    "SPECULATIVE_OPTION_TEXT": ("constant", (1, 0), "#define SPECULATIVE_OPTION_TEXT 2"),
+    "speculative_option_info": ("struct", (1, 0), "typedef struct speculative_option_info { uint32_t struct_size; int32_t type; double minimum; double maximum; const char *key; const char *kinds; const char *choices; const char *default_value; } speculative_option_info;"),
+    "speculative_option_count": ("function", (1, 0), "uint32_t speculative_option_count(void);"),
+    "speculative_option_describe": ("function", (1, 0), "speculative_status speculative_option_describe(uint32_t, speculative_option_info *);"),
+    "speculative_config": ("struct", (1, 0), "typedef struct speculative_config { uint32_t struct_size; uint32_t n_options; const char *kinds; const char * const *option_keys; const char * const *option_values; } speculative_config;"),
+    "SPECULATIVE_DRAFT_CONTEXT_NONE": ("constant", (1, 0), "#define SPECULATIVE_DRAFT_CONTEXT_NONE 0"),
+    "SPECULATIVE_DRAFT_CONTEXT_DEFAULT": ("constant", (1, 0), "#define SPECULATIVE_DRAFT_CONTEXT_DEFAULT 1"),
+    "SPECULATIVE_DRAFT_CONTEXT_MTP": ("constant", (1, 0), "#define SPECULATIVE_DRAFT_CONTEXT_MTP 2"),
+    "speculative_requirements": ("struct", (1, 0), "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; uint32_t uses_profile; } speculative_requirements;"),
+    "speculative_inspect": ("function", (1, 0), "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);"),
+    "speculative_host": ("struct", (1, 0), "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; } speculative_host;"),
+    "speculative_handle": ("type", (1, 0), "typedef struct speculative_handle speculative_handle;"),
+    "speculative_init": ("function", (1, 0), "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);"),
+    "speculative_free": ("function", (1, 0), "void speculative_free(speculative_handle *);"),
+    "SPECULATIVE_ROLLBACK_NONE": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_NONE 0"),
+    "SPECULATIVE_ROLLBACK_WHOLE": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_WHOLE 1"),
+    "SPECULATIVE_ROLLBACK_BOUNDED": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_BOUNDED 2"),
+    "SPECULATIVE_ROLLBACK_PARTIAL": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_PARTIAL 3"),
+    "speculative_info": ("struct", (1, 0), "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; } speculative_info;"),
+    "speculative_get_info": ("function", (1, 0), "speculative_status speculative_get_info(speculative_handle *, speculative_info *);"),
+    "speculative_begin": ("function", (1, 0), "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);"),
+    "SPECULATIVE_EVAL_ALL_LOGITS": ("constant", (1, 0), "#define SPECULATIVE_EVAL_ALL_LOGITS 1"),
+    "speculative_eval": ("function", (1, 0), "speculative_status speculative_eval(speculative_handle *, int32_t, const int32_t *, uint32_t, uint32_t);"),
+    "speculative_sample": ("function", (1, 0), "speculative_status speculative_sample(speculative_handle *, int32_t, struct llama_sampler *, int32_t *);"),
+    "speculative_logits_row": ("function", (1, 0), "speculative_status speculative_logits_row(speculative_handle *, int32_t, int32_t *);"),
+    "speculative_suggest": ("function", (1, 0), "speculative_status speculative_suggest(speculative_handle *, int32_t, const int32_t *, uint32_t);"),
+    "speculative_settle": ("function", (1, 0), "speculative_status speculative_settle(speculative_handle *);"),
+    "speculative_draft": ("function", (1, 0), "speculative_status speculative_draft(speculative_handle *, int32_t, int32_t, int32_t *, uint32_t, uint32_t *);"),
+    "speculative_batch": ("struct", (1, 0), "typedef struct speculative_batch { uint32_t struct_size; uint32_t n_tokens; const int32_t *tokens; const int32_t *positions; const int32_t *seq_ids; const int8_t *outputs; } speculative_batch;"),
+    "speculative_process_batch": ("function", (1, 0), "speculative_status speculative_process_batch(speculative_handle *, const speculative_batch *);"),
+    "speculative_accept": ("function", (1, 0), "speculative_status speculative_accept(speculative_handle *, int32_t, uint32_t);"),
+    "speculative_stats": ("struct", (1, 0), "typedef struct speculative_stats { uint64_t struct_size; uint64_t generated; uint64_t steps; uint64_t drafted; uint64_t accepted; uint64_t prompt_ns; uint64_t verify_ns; uint64_t draft_ns; uint64_t sample_ns; } speculative_stats;"),
+    "speculative_get_stats": ("function", (1, 0), "speculative_status speculative_get_stats(speculative_handle *, int32_t, speculative_stats *);"),
+}
+
+CDEF = "\n".join(text for _, _, text in DECLARATIONS.values())

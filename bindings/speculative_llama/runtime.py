@@ -1,0 +1,143 @@
+"""Finds and opens libspeculative, and turns its statuses into exceptions."""
+
+import functools
+import importlib
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import cffi
+
+from speculative_llama import _cdef, errors
+
+ffi = cffi.FFI()
+ffi.cdef(_cdef.CDEF)
+
+_EXCEPTIONS: dict[int, type[errors.SpeculativeError]] = {
+    _cdef.SPECULATIVE_ERROR_ARGUMENT: errors.ArgumentError,
+    _cdef.SPECULATIVE_ERROR_CALL_ORDER: errors.CallOrderError,
+    _cdef.SPECULATIVE_ERROR_INCOMPATIBLE: errors.IncompatibleError,
+    _cdef.SPECULATIVE_ERROR_DECODE: errors.DecodeError,
+    _cdef.SPECULATIVE_ERROR_BUSY: errors.BusyError,
+    _cdef.SPECULATIVE_ERROR_FILE: errors.FileError,
+    _cdef.SPECULATIVE_ERROR_VERSION: errors.VersionSkewError,
+    _cdef.SPECULATIVE_ERROR_MEMORY: errors.OutOfMemoryError,
+    _cdef.SPECULATIVE_ERROR_INTERNAL: errors.InternalError,
+}
+_OPTION_TYPES: dict[int, type] = {
+    _cdef.SPECULATIVE_OPTION_INTEGER: int,
+    _cdef.SPECULATIVE_OPTION_REAL: float,
+    _cdef.SPECULATIVE_OPTION_TEXT: str,
+}
+
+
+class AbiVersion(NamedTuple):
+    major: int
+    minor: int
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}"
+
+
+@dataclass(frozen=True)
+class Option:
+    """What a key of `speculative_options` accepts."""
+
+    key: str
+    type: type
+    minimum: float
+    maximum: float
+    kinds: tuple[str, ...]
+    choices: tuple[str, ...]
+    default: str
+
+
+@dataclass(frozen=True)
+class RuntimeInfo:
+    """The native library in use, and what it offers."""
+
+    path: Path
+    abi_version: AbiVersion
+    llama_cpp_commit: str
+    kinds: tuple[str, ...]
+    options: dict[str, Option]
+
+
+class Runtime:
+    """An open libspeculative. It stays loaded for the life of the process."""
+
+    def __init__(self, path: Path) -> None:
+        # The library binds by soname to the llama.cpp that is already in the process.
+        importlib.import_module("llama_cpp")
+        self.path = path
+        flags = getattr(os, "RTLD_LAZY", 0) | getattr(os, "RTLD_NODELETE", 0)
+        self.lib = cast(Any, ffi.dlopen(str(path), flags))
+        self.abi_version = AbiVersion(*divmod(self.lib.speculative_abi_version(), 65536))
+
+    def check(self, status: int) -> None:
+        """Raises the exception for a status, with the message that this thread's call left."""
+        if status != _cdef.SPECULATIVE_OK:
+            exception = _EXCEPTIONS.get(status, errors.SpeculativeError)
+            raise exception(text(self.lib.speculative_last_error()))
+
+    def require(self, symbol: str) -> Any:
+        """A function that an older minor version may lack."""
+        if not hasattr(self.lib, symbol):
+            since = AbiVersion(*_cdef.DECLARATIONS[symbol][1])
+            raise errors.VersionSkewError(
+                f"{symbol} needs ABI {since}, and {self.path} has ABI {self.abi_version}."
+            )
+        return getattr(self.lib, symbol)
+
+
+@functools.cache
+def runtime() -> Runtime:
+    """The library that SPECULATIVE_LIBRARY names, or else the bundled one."""
+    return Runtime(library_path())
+
+
+def runtime_info() -> RuntimeInfo:
+    """Describes the native library, loading it if need be."""
+    loaded = runtime()
+    kinds: list[str] = []
+    while name := loaded.lib.speculative_kind_name(len(kinds)):
+        kinds.append(text(name))
+    options = [_option(loaded, index) for index in range(loaded.lib.speculative_option_count())]
+    return RuntimeInfo(
+        path=loaded.path,
+        abi_version=loaded.abi_version,
+        llama_cpp_commit=text(loaded.lib.speculative_llama_commit()),
+        kinds=tuple(kinds),
+        options={option.key: option for option in options},
+    )
+
+
+def library_path() -> Path:
+    if chosen := os.environ.get("SPECULATIVE_LIBRARY"):
+        return Path(chosen).resolve()
+    names = {"win32": "speculative.dll", "darwin": "libspeculative.dylib"}
+    # An editable install spreads the package over the source folder and site-packages.
+    folders = sys.modules["speculative_llama"].__path__
+    paths = [Path(each, "lib", names.get(sys.platform, "libspeculative.so")) for each in folders]
+    return next((path for path in paths if path.exists()), paths[0]).resolve()
+
+
+def text(pointer: Any) -> str:
+    """Copies a string of the library's."""
+    return bytes(ffi.string(pointer)).decode(errors="replace")  # type: ignore[arg-type]
+
+
+def _option(loaded: Runtime, index: int) -> Option:
+    info: Any = ffi.new("speculative_option_info *", [ffi.sizeof("speculative_option_info")])
+    loaded.check(loaded.lib.speculative_option_describe(index, info))
+    return Option(
+        key=text(info.key),
+        type=_OPTION_TYPES.get(info.type, str),
+        minimum=info.minimum,
+        maximum=info.maximum,
+        kinds=tuple(filter(None, text(info.kinds).split(","))),
+        choices=tuple(filter(None, text(info.choices).split(","))),
+        default=text(info.default_value),
+    )

@@ -1,0 +1,62 @@
+"""Writes the committed files that are derived from the header."""
+
+from pathlib import Path
+
+from tools.abi import HEADER
+from tools.abi.header import VERSION_CONSTANTS, Header, parse_header
+
+NOTICE = "Generated from speculative.h by `python -m tools.abi generate`. Do not edit."
+
+
+def generated_files(root: Path) -> dict[Path, str]:
+    """What each derived file of the project at `root` should hold."""
+    header = parse_header((root / HEADER).read_text(encoding="utf-8"))
+    names = sorted(function.name for function in header.of_kind("function"))
+    exports = root / "native/exports"
+    return {
+        root / "bindings/speculative_llama/_cdef.py": _python(header),
+        exports / "speculative.map": (
+            f"/* {NOTICE} */\n{{\n  global:\n{_lines('    {};', names)}  local:\n    *;\n}};\n"
+        ),
+        exports / "speculative.exp": f"# {NOTICE}\n{_lines('_{}', names)}",
+        exports / "speculative.def": f"; {NOTICE}\nEXPORTS\n{_lines('    {}', names)}",
+    }
+
+
+def stale_files(root: Path) -> dict[Path, str]:
+    """The derived files that regenerating would change, with their right contents."""
+    return {
+        path: text
+        for path, text in generated_files(root).items()
+        if not path.exists() or path.read_text(encoding="utf-8") != text
+    }
+
+
+def generate(root: Path) -> list[Path]:
+    """Rewrites only what changed, so that nothing is rebuilt for nothing."""
+    stale = stale_files(root)
+    for path, text in stale.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", newline="\n")
+    return list(stale)
+
+
+def _python(header: Header) -> str:
+    constants = dict(zip(VERSION_CONSTANTS, header.version, strict=True))
+    constants |= {constant.name: constant.value for constant in header.of_kind("constant")}
+    numbers = [f"{name} = {value}" for name, value in constants.items()]
+    entries = [
+        f'"{each.name}": ("{each.kind}", {tuple(each.since)}, "{each.text}"),'
+        for each in header.declarations
+    ]
+    return (
+        f'"""{NOTICE}"""\n# ruff: noqa: E501\n# fmt: off\n\n{_lines("{}", numbers)}\n'
+        "# Each name's kind, first version and C text.\n"
+        "DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {\n"
+        f"{_lines('    {}', entries)}}}\n\n"
+        'CDEF = "\\n".join(text for _, _, text in DECLARATIONS.values())\n'
+    )
+
+
+def _lines(pattern: str, items: list[str]) -> str:
+    return "".join(pattern.format(item) + "\n" for item in items)
