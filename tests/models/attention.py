@@ -1,0 +1,48 @@
+"""Models whose only memory is attention."""
+
+import numpy as np
+
+from . import language, layers
+from .blueprint import Blueprint
+
+DEPTH = 4
+WINDOW = 32
+
+
+def dense(
+    *,
+    seed: int = 1,
+    depth: int = DEPTH,
+    noise: float = 0.27,
+    width: int = layers.WIDTH,
+    vocabulary: int = language.VOCABULARY_SIZE,
+) -> Blueprint:
+    model = Blueprint("llama", width, seed)
+    layers.add_header(model, depth, vocabulary)
+    layers.add_ends(model, vocabulary)
+    for index in range(depth):
+        layers.add_attention(model, f"blk.{index}", noise)
+        layers.add_feed_forward(model, f"blk.{index}")
+    return model
+
+
+def dense_draft() -> Blueprint:
+    return dense(seed=2, depth=1, noise=0.7)
+
+
+def sliding_window() -> Blueprint:
+    """Gemma 3, in which three layers see `WINDOW` tokens and the last sees all."""
+    model = Blueprint("gemma3", layers.WIDTH, seed=3)
+    layers.add_header(model, DEPTH)
+    layers.add_ends(model)
+    model.describe({"attention.sliding_window": WINDOW, "attention.sliding_window_pattern": DEPTH})
+    # Gemma scales its embeddings up, and its closing norms set each part's gain.
+    model.tensors["token_embd.weight"] /= np.sqrt(model.width)
+    for index in range(DEPTH):
+        block = f"blk.{index}"
+        layers.add_attention(model, block, noise=1.0)
+        layers.add_head_norms(model, block)
+        model.add_norm(f"{block}.post_attention_norm", gain=0.19)
+        layers.add_feed_forward(model, block)
+        model.add_norm(f"{block}.post_ffw_norm", gain=0.02)
+    return model
