@@ -1,0 +1,1 @@
+"""The benchmark behind `speculative bench`. docs/benchmarks.md describes its method."""

@@ -1,0 +1,64 @@
+"""One timed greedy generation."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import llama_cpp
+from llama_cpp.llama_chat_format import Jinja2ChatFormatter
+
+
+@dataclass(frozen=True)
+class Generation:
+    """Decoding runs from the first token, which the prompt's pass gives, to the last."""
+
+    tokens: list[int]
+    first_token_seconds: float
+    decode_seconds: float
+    # Passes of the target model while decoding.
+    steps: int
+
+    @property
+    def decoded(self) -> int:
+        return len(self.tokens) - 1
+
+    @property
+    def tokens_per_second(self) -> float:
+        return self.decoded / self.decode_seconds
+
+
+def encode_prompt(llm: llama_cpp.Llama, text: str) -> list[int]:
+    """The tokens of a user's message in the model's chat template, or bare if it has none."""
+    template = llm.metadata.get("tokenizer.chat_template")
+    if template is None:
+        return llm.tokenize(text.encode())
+    eos, bos = (
+        llm.detokenize([token], special=True).decode() if token >= 0 else ""
+        for token in (llm.token_eos(), llm.token_bos())
+    )
+    chat = Jinja2ChatFormatter(template, eos, bos)(messages=[{"role": "user", "content": text}])
+    return llm.tokenize(chat.prompt.encode(), add_bos=False, special=True)
+
+
+def time_generation(
+    llm: llama_cpp.Llama,
+    prompt: list[int],
+    max_tokens: int,
+    on_token: Callable[[int], None] = lambda _: None,
+) -> Generation:
+    """Generates from an empty context, and counts a step for each token after the first."""
+    vocabulary = llama_cpp.llama_model_get_vocab(llm.model)
+    assert vocabulary is not None
+    tokens: list[int] = []
+    times: list[float] = []
+    llm.reset()  # type: ignore[no-untyped-call]
+    start = time.perf_counter()
+    with contextlib.closing(llm.generate(prompt, temp=0.0)) as stream:
+        for token in stream:
+            times.append(time.perf_counter())
+            tokens.append(token)
+            on_token(token)
+            if len(tokens) == max_tokens or llama_cpp.llama_vocab_is_eog(vocabulary, token):
+                break
+    return Generation(tokens, times[0] - start, times[-1] - times[0], steps=len(tokens) - 1)

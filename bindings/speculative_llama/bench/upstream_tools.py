@@ -1,0 +1,46 @@
+"""Builds llama.cpp's own programs from the pinned archive."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import filelock
+
+from speculative_llama.upstream import HOST_VERSION, cache_folder, llama_cpp_source
+
+_OPTIONS = (
+    "-DCMAKE_BUILD_TYPE=Release",
+    "-DLLAMA_OPENSSL=OFF",
+    "-DLLAMA_USE_PREBUILT_UI=OFF",
+    "-DLLAMA_BUILD_TESTS=OFF",
+    "-DLLAMA_BUILD_APP=OFF",
+)
+
+
+def upstream_tool(name: str) -> Path:
+    """The program of a CMake target such as `llama-server`, built for the CPU on first use."""
+    build = cache_folder() / f"tools-{HOST_VERSION}"
+    program = build / "bin" / (f"{name}.exe" if sys.platform == "win32" else name)
+    with filelock.FileLock(f"{build}.lock"):
+        if not program.exists():
+            print(f"Building {name} in {build}. This takes minutes, once.", file=sys.stderr)
+            ninja = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={_find('ninja')}"]
+            _cmake(name, "-S", str(llama_cpp_source()), "-B", str(build), *ninja, *_OPTIONS)
+            _cmake(name, "--build", str(build), "--target", name, "-j", str(os.cpu_count() or 1))
+    return program
+
+
+def _find(program: str) -> str:
+    # The bench extra installs it beside Python, which need not be on the PATH.
+    path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    if not (found := shutil.which(program, path=path)):
+        raise RuntimeError(f"{program} is missing: pip install 'speculative-llama[bench]'")
+    return found
+
+
+def _cmake(target: str, *arguments: str) -> None:
+    if subprocess.run([_find("cmake"), *arguments], stdout=sys.stderr).returncode:
+        raise RuntimeError(f"could not build {target}; CMake's output above has the cause")

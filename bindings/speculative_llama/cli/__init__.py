@@ -1,0 +1,45 @@
+"""The `speculative` command.
+
+Subcommands import llama.cpp only when they run, so that the command starts without it.
+"""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from speculative_llama.cli import bench, generate
+from speculative_llama.cli.terminal import printable
+from speculative_llama.errors import SpeculativeError
+
+# llama-cpp-python reports bad input as ValueError, and a failure of llama.cpp as RuntimeError.
+_EXPECTED = (SpeculativeError, OSError, ValueError, RuntimeError, ImportError, MemoryError)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one subcommand and returns the exit status."""
+    parser = argparse.ArgumentParser(
+        prog="speculative", description="Speculative decoding for llama.cpp."
+    )
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (generate, bench):
+        command.register(subparsers)
+    args = parser.parse_args(argv)
+    # Unwinding stops the processes that a subcommand has started.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        # Python flushes stdout once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except _EXPECTED as error:
+        message = " ".join(str(error).split()) or type(error).__name__
+        print(f"speculative: {printable(message)}", file=sys.stderr)
+        return 1
+    return status

@@ -1,0 +1,5 @@
+import sys
+
+from speculative_llama.cli import main
+
+sys.exit(main())

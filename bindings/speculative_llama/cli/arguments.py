@@ -1,0 +1,82 @@
+"""The arguments that say which model to load, and how."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+from speculative_llama.model_settings import ModelSettings
+
+Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model")
+    add = group.add_argument
+    add("-m", "--model", type=Path, required=True, metavar="GGUF", help="the model")
+    add("--draft-model", type=Path, metavar="GGUF", help="a small model that drafts for it")
+    add(
+        "--speculative",
+        default=ModelSettings.speculative,
+        metavar="KINDS",
+        help="auto, none, or kinds such as ngram-simple,draft-mtp (default: %(default)s)",
+    )
+    add(
+        "-o",
+        "--option",
+        type=_option,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="an option of those kinds, such as draft_n_max=4; may be repeated",
+    )
+    for flags, default, minimum, meaning in (
+        (("-c", "--context"), ModelSettings.context, 1, "tokens of context"),
+        (("-b", "--batch"), ModelSettings.batch, 1, "most tokens in a batch"),
+        (("-t", "--threads"), ModelSettings.threads, 1, "threads, for tokens and batches alike"),
+        (("--gpu-layers",), ModelSettings.gpu_layers, -1, "layers on the GPU, -1 for all"),
+    ):
+        text = f"{meaning} (default: %(default)s)"
+        add(*flags, type=integer(minimum), default=default, metavar="N", help=text)
+    add(
+        "--flash-attention",
+        action=argparse.BooleanOptionalAction,
+        default=ModelSettings.flash_attention,
+        help="on by default",
+    )
+
+
+def model_settings(args: argparse.Namespace) -> ModelSettings:
+    for path in filter(None, (args.model, args.draft_model)):
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise ValueError(f"{path} is not a GGUF file; convert the model to GGUF first")
+    return ModelSettings(
+        model=str(args.model),
+        draft_model=str(args.draft_model) if args.draft_model else None,
+        speculative=args.speculative,
+        options=dict(args.option),
+        context=args.context,
+        batch=args.batch,
+        threads=args.threads,
+        gpu_layers=args.gpu_layers,
+        flash_attention=args.flash_attention,
+    )
+
+
+def integer(minimum: int) -> Callable[[str], int]:
+    """An argument type. The upper bound is that of llama.cpp's fields, which would wrap."""
+
+    def integer(text: str) -> int:
+        if not minimum <= int(text) < 2**31:
+            raise argparse.ArgumentTypeError(f"{text} is not from {minimum} to {2**31 - 1}")
+        return int(text)
+
+    return integer
+
+
+def _option(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, as in draft_n_max=4")
+    return key, value
