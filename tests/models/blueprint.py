@@ -28,6 +28,10 @@ class Blueprint:
         deviation = gain / np.sqrt(inputs)
         self.tensors[f"{name}.weight"] = self.random.normal(0, deviation, (outputs, inputs))
 
+    def add_affine(self, name: str, outputs: int, inputs: int) -> None:
+        self.add_matrix(name, outputs, inputs)
+        self.tensors[f"{name}.bias"] = np.zeros(outputs)
+
     def add_norm(self, name: str, size: int | None = None, gain: float = 1.0) -> None:
         self.tensors[f"{name}.weight"] = np.full(size or self.width, gain)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from . import attention, hybrid, recurrent
+from . import adapters, attention, dflash, eagle, hybrid, recurrent
 from .blueprint import Blueprint
 
 _NARROW = 48
@@ -22,6 +22,12 @@ def _missing_key() -> Blueprint:
     return model
 
 
+def _dflash_deep() -> Blueprint:
+    model = dflash.dflash()
+    model.describe({"target_layers": [1, 2, attention.DEPTH + 5]})
+    return model
+
+
 RECIPES: dict[str, Callable[[], Blueprint]] = {
     # Targets.
     "dense": attention.dense,
@@ -29,14 +35,25 @@ RECIPES: dict[str, Callable[[], Blueprint]] = {
     "recurrent": recurrent.recurrent,
     "hybrid": hybrid.hybrid,
     "hybrid-mtp": hybrid.hybrid_mtp,
-    # Whole models that draft for any target.
+    "big-vocabulary": attention.big_vocabulary,
+    # Whole models that draft for any target with the byte vocabulary.
     "dense-draft": attention.dense_draft,
     "recurrent-draft": recurrent.recurrent_draft,
     # Drafts that read the target's hidden states.
     "mtp-head": hybrid.mtp_head,
+    "eagle3": eagle.eagle3,
+    "dflash": dflash.dflash,
+    "dflash2": dflash.dflash2,
+    "dspark": dflash.dspark,
+    "lilicorr": dflash.lilicorr,
+    # Additions to "dense".
+    "dense-lora": adapters.lora,
+    "dense-mmproj": adapters.vision_projector,
     # Files that must be refused.
     "mtp-head-narrow": lambda: hybrid.mtp_head(_NARROW),
     "hybrid-mtp-stripped": hybrid.hybrid_mtp_stripped,
+    "eagle3-narrow": lambda: eagle.eagle3(_NARROW),
+    "dflash-deep": _dflash_deep,
     "other-tokens": _other_tokens,
     "missing-key": _missing_key,
 }

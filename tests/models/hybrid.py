@@ -12,7 +12,7 @@ _INNER_SIZE = layers.HEADS * _STATE_SIZE
 
 
 def hybrid(width: int = layers.WIDTH) -> Blueprint:
-    model = Blueprint("qwen35", width, seed=6)
+    model = Blueprint("qwen35", width, seed=21)
     layers.add_header(model, _DEPTH)
     layers.add_ends(model)
     model.describe(

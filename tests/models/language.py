@@ -14,11 +14,13 @@ from gguf import TokenType
 from .blueprint import Blueprint
 
 # The punctuation lets a model that is held to a JSON grammar close its strings and objects.
-CYCLE = 'sphinx.fjord,waltz "quck}vbgmye\n'
+CYCLE = 'sphinx.fjord,waltz "quck}vbgmye:'
 UNKNOWN, BOS, EOS = range(3)
 FIRST_BYTE = 3
 VOCABULARY_SIZE = FIRST_BYTE + 256
 CYCLE_TOKENS = [FIRST_BYTE + byte for byte in CYCLE.encode()]
+# An embedding's value in the channel of its place, and in the constant one.
+SIGNAL = 4.0
 
 CHAT_TEMPLATE = (
     "{{ bos_token }}"
@@ -27,10 +29,9 @@ CHAT_TEMPLATE = (
 )
 
 _PLACES = len(CYCLE)
-_SIGNAL = 4.0
 _SHARPNESS = 3.0
 # The appeal of each step along the cycle. All go forwards, so no model sticks in a short loop.
-_STEPS = {1: 1.0, 5: 0.8, 9: 0.75}
+_STEPS = {1: 1.0, 5: 0.84, 9: 0.8}
 
 
 def add_tokenizer(model: Blueprint, size: int = VOCABULARY_SIZE) -> None:
@@ -64,8 +65,8 @@ def embeddings(width: int, size: int = VOCABULARY_SIZE) -> np.ndarray:
     places = np.arange(size) % _PLACES
     places[CYCLE_TOKENS] = np.arange(_PLACES)
     table = np.random.RandomState(0).normal(0, 1, (size, width))
-    table[:, :_PLACES] = _SIGNAL * np.eye(_PLACES)[places]
-    table[:, -1] = _SIGNAL
+    table[:, :_PLACES] = SIGNAL * np.eye(_PLACES)[places]
+    table[:, -1] = SIGNAL
     return table
 
 

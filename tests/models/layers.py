@@ -1,5 +1,7 @@
 """Parts that several architectures share. `noise` is the gain of what a part adds to the state."""
 
+import numpy as np
+
 from . import language
 from .blueprint import Blueprint
 
@@ -8,6 +10,8 @@ HEADS = 2
 HEAD_SIZE = 64
 FEED_FORWARD_SIZE = 64
 CONVOLUTION_SIZE = 4
+# A low base makes distance matter, so that each lap of the cycle differs.
+ROPE_BASE = 100.0
 
 # Flat attention would average a long context into a constant, and hide a wrong cell.
 _FOCUS = 4.0
@@ -33,6 +37,12 @@ def add_ends(model: Blueprint, vocabulary: int = language.VOCABULARY_SIZE) -> No
     model.tensors["output.weight"] = language.output_matrix(model.width, vocabulary)
 
 
+def add_target_features(model: Blueprint) -> None:
+    """Make a draft read the mean of the states that enter the target's last three layers."""
+    model.describe({"target_layers": [1, 2, 3]})
+    model.tensors["fc.weight"] = np.tile(np.eye(model.width), 3) / 3
+
+
 def add_reader(model: Blueprint, name: str, outputs: int, inputs: int, gain: float = 1.0) -> None:
     """Add a matrix blind to the constant channel, which would make the noise alike everywhere."""
     model.add_matrix(name, outputs, inputs, gain)
@@ -49,8 +59,7 @@ def add_attention(
             "attention.key_length": HEAD_SIZE,
             "attention.value_length": HEAD_SIZE,
             "rope.dimension_count": HEAD_SIZE,
-            # A low base makes distance matter, so that each lap of the cycle differs.
-            "rope.freq_base": 100.0,
+            "rope.freq_base": ROPE_BASE,
         }
     )
     inputs = inputs or model.width

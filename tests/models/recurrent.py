@@ -9,7 +9,7 @@ _STATE_SIZE = 16
 _STEP_RANK = 4
 
 
-def recurrent(*, seed: int = 4, depth: int = 2, noise: float = 0.25) -> Blueprint:
+def recurrent(*, seed: int = 4, depth: int = 2, noise: float = 0.33) -> Blueprint:
     model = Blueprint("mamba", layers.WIDTH, seed)
     layers.add_header(model, depth)
     layers.add_ends(model)
@@ -28,7 +28,7 @@ def recurrent(*, seed: int = 4, depth: int = 2, noise: float = 0.25) -> Blueprin
 
 
 def recurrent_draft() -> Blueprint:
-    return recurrent(seed=5, depth=1, noise=0.65)
+    return recurrent(seed=5, depth=1, noise=0.55)
 
 
 def _add_scan(model: Blueprint, block: str, noise: float) -> None:
