@@ -40,7 +40,7 @@ def hybrid_mtp(width: int = layers.WIDTH) -> Blueprint:
     """
     model = hybrid(width)
     model.describe({"block_count": _DEPTH + 1, "nextn_predict_layers": 1})
-    _add_attention_layer(model, _MTP_BLOCK, noise=0.35)
+    _add_attention_layer(model, _MTP_BLOCK, noise=0.6)
     model.add_norm(f"{_MTP_BLOCK}.nextn.enorm")
     model.add_norm(f"{_MTP_BLOCK}.nextn.hnorm")
     model.tensors[f"{_MTP_BLOCK}.nextn.eh_proj.weight"] = np.hstack(
