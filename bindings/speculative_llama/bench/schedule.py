@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import io
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,7 +71,10 @@ def measure(plan: Plan) -> list[Run]:
 
 
 def _encode(plan: Plan) -> dict[Prompt, list[int]]:
-    with contextlib.closing(Llama(plan.settings.model, vocab_only=True, verbose=False)) as llm:
+    # A bare vocabulary has no training context, and llama.cpp warns that ours exceeds it.
+    with contextlib.redirect_stderr(io.StringIO()):
+        llm = Llama(plan.settings.model, vocab_only=True, verbose=False)
+    with contextlib.closing(llm):
         tokens = {prompt: encode_prompt(llm, prompt.text) for prompt in (*plan.prompts, _WARM_UP)}
     longest = max(tokens, key=lambda prompt: len(tokens[prompt]))
     # llama-server stops one cell short of a full context.
