@@ -1,19 +1,17 @@
 """Finds and opens libspeculative, and turns its statuses into exceptions."""
 
 import functools
-import importlib
 import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, cast
-
-import cffi
+from typing import Any
 
 from speculative_llama import _cdef, errors
+from speculative_llama._ffi import ffi, text
+from speculative_llama.handshake import AbiVersion, runtime_remedy, shake_hands
 
-ffi = cffi.FFI()
-ffi.cdef(_cdef.CDEF)
+__all__ = ["Option", "Runtime", "RuntimeInfo", "ffi", "runtime", "runtime_info", "text"]
 
 _EXCEPTIONS: dict[int, type[errors.SpeculativeError]] = {
     _cdef.SPECULATIVE_ERROR_ARGUMENT: errors.ArgumentError,
@@ -31,14 +29,6 @@ _OPTION_TYPES: dict[int, type] = {
     _cdef.SPECULATIVE_OPTION_REAL: float,
     _cdef.SPECULATIVE_OPTION_TEXT: str,
 }
-
-
-class AbiVersion(NamedTuple):
-    major: int
-    minor: int
-
-    def __str__(self) -> str:
-        return f"{self.major}.{self.minor}"
 
 
 @dataclass(frozen=True)
@@ -69,12 +59,13 @@ class Runtime:
     """An open libspeculative. It stays loaded for the life of the process."""
 
     def __init__(self, path: Path) -> None:
-        # The library binds by soname to the llama.cpp that is already in the process.
-        importlib.import_module("llama_cpp")
+        report = shake_hands(path)
+        if report.gaps or report.abi_version is None:
+            raise errors.VersionSkewError(f"speculative-llama cannot use this runtime.\n{report}")
         self.path = path
-        flags = getattr(os, "RTLD_LAZY", 0) | getattr(os, "RTLD_NODELETE", 0)
-        self.lib = cast(Any, ffi.dlopen(str(path), flags))
-        self.abi_version = AbiVersion(*divmod(self.lib.speculative_abi_version(), 65536))
+        self.lib: Any = report.lib
+        self.abi_version = report.abi_version
+        self._absent = report.absent
 
     def check(self, status: int) -> None:
         """Raises the exception for a status, with the message that this thread's call left."""
@@ -84,10 +75,10 @@ class Runtime:
 
     def require(self, symbol: str) -> Any:
         """A function that an older minor version may lack."""
-        if not hasattr(self.lib, symbol):
-            since = AbiVersion(*_cdef.DECLARATIONS[symbol][1])
+        if symbol in self._absent:
             raise errors.VersionSkewError(
-                f"{symbol} needs ABI {since}, and {self.path} has ABI {self.abi_version}."
+                f"{symbol} came with ABI {self._absent[symbol]}, and {self.path} "
+                f"(ABI {self.abi_version}) lacks it. To mend this: {runtime_remedy()}"
             )
         return getattr(self.lib, symbol)
 
@@ -115,6 +106,7 @@ def runtime_info() -> RuntimeInfo:
 
 
 def library_path() -> Path:
+    """The file that `runtime` opens. It may not exist."""
     if chosen := os.environ.get("SPECULATIVE_LIBRARY"):
         return Path(chosen).resolve()
     names = {"win32": "speculative.dll", "darwin": "libspeculative.dylib"}
@@ -122,11 +114,6 @@ def library_path() -> Path:
     folders = sys.modules["speculative_llama"].__path__
     paths = [Path(each, "lib", names.get(sys.platform, "libspeculative.so")) for each in folders]
     return next((path for path in paths if path.exists()), paths[0]).resolve()
-
-
-def text(pointer: Any) -> str:
-    """Copies a string of the library's."""
-    return bytes(ffi.string(pointer)).decode(errors="replace")  # type: ignore[arg-type]
 
 
 def _option(loaded: Runtime, index: int) -> Option:

@@ -73,8 +73,30 @@ typedef int32_t speculative_status;
 /* The library's ABI version as major * 65536 + minor. Call it first. Since 1.0. */
 SPECULATIVE_API uint32_t speculative_abi_version(void);
 
+/*
+ * Gives SPECULATIVE_ERROR_VERSION unless the library has this major version, at least this minor
+ * version, and has loaded the llama.cpp that it was built for. A caller that links to the library
+ * passes the two constants above; one that looks symbols up may settle for less. Since 1.0.
+ */
+SPECULATIVE_API speculative_status speculative_handshake(uint32_t major, uint32_t oldest_minor);
+
+/*
+ * The function, type or constant `name` as the library was built with it: one line of C, without
+ * comments or parameter names. Null if it has none, or `name` is null. Since 1.0.
+ */
+SPECULATIVE_API const char *speculative_declaration(const char *name);
+
+/* The size in bytes of the library's struct `name`, or 0 for any other name. Since 1.0. */
+SPECULATIVE_API uint32_t speculative_struct_size(const char *name);
+
 /* The llama.cpp commit that the library was built for. Since 1.0. */
 SPECULATIVE_API const char *speculative_llama_commit(void);
+
+/* The commit that the loaded llama.cpp reports, which may be "unknown". Since 1.0. */
+SPECULATIVE_API const char *speculative_loaded_llama_commit(void);
+
+/* The libllama that the library is bound to, in the system's encoding; "" on Windows. Since 1.0. */
+SPECULATIVE_API const char *speculative_loaded_llama_path(void);
 
 /*
  * The message of this thread's last failed call, or "". The library owns it, and it lives until

@@ -4,6 +4,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADER = Path("native/include/speculative.h")
+SNAPSHOTS = Path("native/abi")
+MANIFESTS = Path("native/releases")
 
 
 class UnusableInput(Exception):

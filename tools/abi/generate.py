@@ -2,19 +2,22 @@
 
 from pathlib import Path
 
-from tools.abi import HEADER
-from tools.abi.header import VERSION_CONSTANTS, Header, parse_header
+from tools.abi.header import VERSION_CONSTANTS, Header, read_header
+from tools.abi.reference import with_reference
 
 NOTICE = "Generated from speculative.h by `python -m tools.abi generate`. Do not edit."
 
 
 def generated_files(root: Path) -> dict[Path, str]:
     """What each derived file of the project at `root` should hold."""
-    header = parse_header((root / HEADER).read_text(encoding="utf-8"))
+    header = read_header(root)
     names = sorted(function.name for function in header.of_kind("function"))
     exports = root / "native/exports"
+    page = root / "docs/c-abi.md"
     return {
+        page: with_reference(page.read_text(encoding="utf-8"), header),
         root / "bindings/speculative_llama/_cdef.py": _python(header),
+        root / "native/src/api/declarations.h": _cpp(header),
         exports / "speculative.map": (
             f"/* {NOTICE} */\n{{\n  global:\n{_lines('    {};', names)}  local:\n    *;\n}};\n"
         ),
@@ -56,6 +59,35 @@ def _python(header: Header) -> str:
         f"{_lines('    {}', entries)}}}\n\n"
         'CDEF = "\\n".join(text for _, _, text in DECLARATIONS.values())\n'
     )
+
+
+def _cpp(header: Header) -> str:
+    """The table behind speculative_declaration. The compiler supplies the sizes."""
+    entries = [
+        f'{{"{each.name}", "{each.text}", {f"sizeof({each.name})" if each.fields else 0}}},'
+        for each in header.declarations
+    ]
+    return f"""// {NOTICE}
+// clang-format off
+#pragma once
+
+#include "speculative.h"
+
+#include <array>
+
+namespace speculative {{
+
+struct Declaration {{
+    const char *name;
+    const char *text;
+    uint32_t size;
+}};
+
+inline constexpr std::array<Declaration, {len(entries)}> declarations{{{{
+{_lines("    {}", entries)}}}}};
+
+}} // namespace speculative
+"""
 
 
 def _lines(pattern: str, items: list[str]) -> str:

@@ -7,11 +7,12 @@ struct field is as old as the field before it unless a comment before or beside 
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from pycparser import c_ast, c_generator, c_parser
 
-from tools.abi import UnusableInput
+from tools.abi import HEADER, UnusableInput
 
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 _DEFINE = re.compile(r"^#define (SPECULATIVE_\w+)[ \t]+(\S.*?)[ \t]*$", re.MULTILINE)
@@ -48,6 +49,8 @@ class Declaration:
     kind: Kind
     text: str
     """One line of C, without comments or parameter names."""
+    spelling: str
+    """The same with parameter names."""
     since: Version
     deprecated: Version | None
     comment: str
@@ -72,6 +75,11 @@ class Header:
     @property
     def cdef(self) -> str:
         return "\n".join(each.text for each in self.declarations)
+
+
+def read_header(root: Path) -> Header:
+    """The header of the project at `root`."""
+    return parse_header((root / HEADER).read_text(encoding="utf-8"))
 
 
 def parse_header(source: str) -> Header:
@@ -120,7 +128,8 @@ def _constants(code: str, comments: _Comments) -> list[Declaration]:
         line = code.count("\n", 0, match.start()) + 1
         if not re.fullmatch(r"-?(0|[1-9]\d*|0x[\da-fA-F]+)", value):
             raise UnusableInput(f"line {line}: {name} must be a plain integer, not {value}")
-        found.append(_declare(name, "constant", f"#define {name} {int(value, 0)}", line, comments))
+        text = f"#define {name} {int(value, 0)}"
+        found.append(_declare(name, "constant", text, text, line, comments))
     return found
 
 
@@ -141,12 +150,20 @@ def _declarations(code: str, comments: _Comments) -> list[Declaration]:
             kind = "struct" if getattr(node.type.type, "decls", None) else "type"
         members = node.type.type.decls if kind == "struct" else []
         line = node.type.type.coord.line if members else node.coord.line
-        found.append(_declare(node.name, kind, _text(node), line, comments, members))
+        spelling = _text(node)
+        _WithoutParameterNames().visit(node)
+        found.append(_declare(node.name, kind, _text(node), spelling, line, comments, members))
     return found
 
 
 def _declare(
-    name: str, kind: Kind, text: str, line: int, comments: _Comments, members: Any = ()
+    name: str,
+    kind: Kind,
+    text: str,
+    spelling: str,
+    line: int,
+    comments: _Comments,
+    members: Any = (),
 ) -> Declaration:
     governing = comments.governing(line)
     since = _marked("Since", governing)
@@ -159,7 +176,7 @@ def _declare(
         note = f"{comments.before(member.coord.line)} {comments.beside(member.coord.line)}"
         first = _marked("[Ss]ince", note) or (fields[-1].since if fields else since)
         fields.append(Field(member.name, _text(member), first))
-    return Declaration(name, kind, text, since, deprecated, comment, line, tuple(fields))
+    return Declaration(name, kind, text, spelling, since, deprecated, comment, line, tuple(fields))
 
 
 class _WithoutParameterNames(c_ast.NodeVisitor):  # type: ignore[misc]
@@ -172,7 +189,6 @@ class _WithoutParameterNames(c_ast.NodeVisitor):  # type: ignore[misc]
 
 
 def _text(node: Any) -> str:
-    _WithoutParameterNames().visit(node)
     return " ".join(c_generator.CGenerator().visit(node).split()) + ";"
 
 

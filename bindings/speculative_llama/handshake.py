@@ -1,0 +1,188 @@
+"""Decides whether this binding, a runtime and the loaded llama.cpp can work together.
+
+Until the declarations are known to agree, it calls only functions that write nothing of ours.
+"""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from packaging.specifiers import SpecifierSet
+
+from speculative_llama import _cdef
+from speculative_llama._ffi import ffi, text
+from speculative_llama.upstream import HOST_VERSION
+
+_QUERIES = (
+    "speculative_declaration",
+    "speculative_struct_size",
+    "speculative_handshake",
+    "speculative_last_error",
+    "speculative_llama_commit",
+    "speculative_loaded_llama_commit",
+    "speculative_loaded_llama_path",
+)
+_REINSTALL = "python -m pip install --force-reinstall --no-deps"
+
+
+class AbiVersion(NamedTuple):
+    major: int
+    minor: int
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}"
+
+
+BINDING_ABI = AbiVersion(_cdef.SPECULATIVE_ABI_MAJOR, _cdef.SPECULATIVE_ABI_MINOR)
+_OLDEST_ABI = AbiVersion(BINDING_ABI.major, 0)
+
+
+@dataclass
+class Report:
+    """What the handshake found. The runtime may be used only if there are no gaps."""
+
+    path: Path
+    lib: Any = None
+    abi_version: AbiVersion | None = None
+    facts: dict[str, str] = field(default_factory=dict)
+    gaps: dict[str, str] = field(default_factory=dict)
+    """Each gap, and the command that mends it."""
+    absent: dict[str, AbiVersion] = field(default_factory=dict)
+    """Optional functions that the runtime lacks, and their first versions."""
+
+    def __str__(self) -> str:
+        sections = {
+            "Found": [f"{name}: {fact}" for name, fact in self.facts.items()],
+            "Gaps": list(self.gaps),
+            "Features that are off": [f"{name} (ABI {v})" for name, v in self.absent.items()],
+            "To mend this": list(dict.fromkeys(self.gaps.values())),
+        }
+        return "\n".join(
+            "\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines
+        )
+
+
+def shake_hands(path: Path) -> Report:
+    """Opens the runtime at `path`, for good, and collects every gap that it is safe to look for."""
+    report = Report(path)
+    report.facts["binding"] = f"ABI {BINDING_ABI} at {Path(__file__).resolve().parent}"
+    report.facts["runtime"] = str(path)
+    host_library = _check_host_package(report)
+    if host_library and _open(report) and _check_version(report):
+        _check_symbols(report)
+        if all(hasattr(report.lib, name) for name in _QUERIES):
+            _check_declarations(report)
+            _check_llama_cpp(report, host_library)
+    return report
+
+
+def runtime_remedy() -> str:
+    """The command that brings in the runtime that this binding was released with."""
+    if os.environ.get("SPECULATIVE_LIBRARY"):
+        return "unset SPECULATIVE_LIBRARY"
+    return f"{_REINSTALL} 'speculative-llama=={BINDING_ABI}.*'"
+
+
+def _host_remedy() -> str:
+    redirections = ["LLAMA_CPP_LIB_PATH", "LD_PRELOAD", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"]
+    reinstall = f"{_REINSTALL} llama-cpp-python=={HOST_VERSION}"
+    if names := " ".join(name for name in redirections if os.environ.get(name)):
+        return f"unset {names}  # and if that is not enough: {reinstall}"
+    return reinstall
+
+
+def _check_host_package(report: Report) -> Path | None:
+    """Imports llama_cpp, to whose libraries the runtime then binds by name."""
+    try:
+        import llama_cpp
+    except (ImportError, OSError, RuntimeError, AttributeError) as error:
+        report.gaps[f"llama-cpp-python does not load: {error}"] = _host_remedy()
+        return None
+    version, library = llama_cpp.__version__, Path(llama_cpp.llama_cpp._lib._name).resolve()
+    report.facts["llama-cpp-python"] = f"{version}, which loaded {library}"
+    if not SpecifierSet(f"=={HOST_VERSION}").contains(version, prereleases=True):
+        gap = f"llama-cpp-python is {version}, and this release was built for {HOST_VERSION}"
+        report.gaps[gap] = f"{_REINSTALL} llama-cpp-python=={HOST_VERSION}"
+    return library
+
+
+def _open(report: Report) -> bool:
+    # Lazily, so that a llama.cpp which lacks symbols can still be asked for its version.
+    flags = getattr(os, "RTLD_LAZY", 0) | getattr(os, "RTLD_NODELETE", 0)
+    try:
+        report.lib = ffi.dlopen(str(report.path), flags)
+    except OSError as error:
+        reason = str(error).partition(".  Additionally")[0]  # cffi's own search is no news.
+        is_host_at_fault = report.path.exists() and ("libllama" in reason or "libggml" in reason)
+        report.gaps[reason] = _host_remedy() if is_host_at_fault else runtime_remedy()
+    return report.lib is not None
+
+
+def _check_version(report: Report) -> bool:
+    if not hasattr(report.lib, "speculative_abi_version"):
+        gap = (
+            "the runtime has no speculative_abi_version: it is another library, or one with "
+            f"per-kind functions (mtp_*, ngram_*), and the binding needs ABI {BINDING_ABI.major}.x"
+        )
+        report.gaps[gap] = runtime_remedy()
+        return False
+    found = report.abi_version = AbiVersion(*divmod(report.lib.speculative_abi_version(), 65536))
+    report.facts["runtime"] = f"ABI {found} at {report.path}"
+    if found.major != BINDING_ABI.major:
+        gap = f"the runtime has ABI {found}, and a binding for {BINDING_ABI} needs the same major"
+        report.gaps[gap] = runtime_remedy()
+    return found.major == BINDING_ABI.major
+
+
+def _check_symbols(report: Report) -> None:
+    """What the major version began with is required, and what a minor added is optional."""
+    for name, (kind, since, _) in _cdef.DECLARATIONS.items():
+        if kind != "function" or hasattr(report.lib, name):
+            continue
+        if since <= _OLDEST_ABI:
+            report.gaps[f"the runtime lacks the required symbol {name}"] = runtime_remedy()
+        else:
+            report.absent[name] = AbiVersion(*since)
+
+
+def _check_declarations(report: Report) -> None:
+    for name, (kind, since, ours) in _cdef.DECLARATIONS.items():
+        if pointer := report.lib.speculative_declaration(name.encode()):
+            gap = _difference(report, name, kind, ours, text(pointer))
+        else:
+            is_required = since <= _OLDEST_ABI
+            gap = f"the runtime was built without {name}" if is_required else None
+        if gap:
+            report.gaps[gap] = runtime_remedy()
+
+
+def _difference(report: Report, name: str, kind: str, ours: str, theirs: str) -> str | None:
+    if _tokens(ours) == _tokens(theirs):
+        size = report.lib.speculative_struct_size(name.encode())
+        if kind == "struct" and size != ffi.sizeof(name):
+            return f"{name} has {ffi.sizeof(name)} bytes in the binding and {size} in the runtime"
+        return None
+    if kind == "struct" and report.abi_version and report.abi_version != BINDING_ABI:
+        older, newer = (theirs, ours) if report.abi_version < BINDING_ABI else (ours, theirs)
+        if _tokens(newer).startswith(_tokens(older).rpartition("}")[0]):
+            return None
+    return f"{name} is `{ours}` in the binding and `{theirs}` in the runtime"
+
+
+def _tokens(declaration: str) -> str:
+    return "".join(declaration.split())
+
+
+def _check_llama_cpp(report: Report, host_library: Path) -> None:
+    lib = report.lib
+    bound = text(lib.speculative_loaded_llama_path())
+    report.facts["llama.cpp"] = (
+        f"{text(lib.speculative_loaded_llama_commit())} at {Path(bound or host_library).resolve()}"
+        f"; the runtime was built for {text(lib.speculative_llama_commit())}"
+    )
+    if bound and not host_library.samefile(bound):
+        gap = f"the runtime is bound to {bound}, and llama-cpp-python uses {host_library}"
+        report.gaps[gap] = _host_remedy()
+    if lib.speculative_handshake(*_OLDEST_ABI) != _cdef.SPECULATIVE_OK:
+        report.gaps[text(lib.speculative_last_error())] = _host_remedy()

@@ -1,0 +1,75 @@
+// Generated from speculative.h by `python -m tools.abi generate`. Do not edit.
+// clang-format off
+#pragma once
+
+#include "speculative.h"
+
+#include <array>
+
+namespace speculative {
+
+struct Declaration {
+    const char *name;
+    const char *text;
+    uint32_t size;
+};
+
+inline constexpr std::array<Declaration, 55> declarations{{
+    {"speculative_status", "typedef int32_t speculative_status;", 0},
+    {"SPECULATIVE_OK", "#define SPECULATIVE_OK 0", 0},
+    {"SPECULATIVE_ERROR_ARGUMENT", "#define SPECULATIVE_ERROR_ARGUMENT 1", 0},
+    {"SPECULATIVE_ERROR_CALL_ORDER", "#define SPECULATIVE_ERROR_CALL_ORDER 2", 0},
+    {"SPECULATIVE_ERROR_INCOMPATIBLE", "#define SPECULATIVE_ERROR_INCOMPATIBLE 3", 0},
+    {"SPECULATIVE_ERROR_DECODE", "#define SPECULATIVE_ERROR_DECODE 4", 0},
+    {"SPECULATIVE_ERROR_BUSY", "#define SPECULATIVE_ERROR_BUSY 5", 0},
+    {"SPECULATIVE_ERROR_FILE", "#define SPECULATIVE_ERROR_FILE 6", 0},
+    {"SPECULATIVE_ERROR_VERSION", "#define SPECULATIVE_ERROR_VERSION 7", 0},
+    {"SPECULATIVE_ERROR_MEMORY", "#define SPECULATIVE_ERROR_MEMORY 8", 0},
+    {"SPECULATIVE_ERROR_INTERNAL", "#define SPECULATIVE_ERROR_INTERNAL 9", 0},
+    {"speculative_abi_version", "uint32_t speculative_abi_version(void);", 0},
+    {"speculative_handshake", "speculative_status speculative_handshake(uint32_t, uint32_t);", 0},
+    {"speculative_declaration", "const char *speculative_declaration(const char *);", 0},
+    {"speculative_struct_size", "uint32_t speculative_struct_size(const char *);", 0},
+    {"speculative_llama_commit", "const char *speculative_llama_commit(void);", 0},
+    {"speculative_loaded_llama_commit", "const char *speculative_loaded_llama_commit(void);", 0},
+    {"speculative_loaded_llama_path", "const char *speculative_loaded_llama_path(void);", 0},
+    {"speculative_last_error", "const char *speculative_last_error(void);", 0},
+    {"speculative_kind_name", "const char *speculative_kind_name(uint32_t);", 0},
+    {"SPECULATIVE_OPTION_INTEGER", "#define SPECULATIVE_OPTION_INTEGER 0", 0},
+    {"SPECULATIVE_OPTION_REAL", "#define SPECULATIVE_OPTION_REAL 1", 0},
+    {"SPECULATIVE_OPTION_TEXT", "#define SPECULATIVE_OPTION_TEXT 2", 0},
+    {"speculative_option_info", "typedef struct speculative_option_info { uint32_t struct_size; int32_t type; double minimum; double maximum; const char *key; const char *kinds; const char *choices; const char *default_value; } speculative_option_info;", sizeof(speculative_option_info)},
+    {"speculative_option_count", "uint32_t speculative_option_count(void);", 0},
+    {"speculative_option_describe", "speculative_status speculative_option_describe(uint32_t, speculative_option_info *);", 0},
+    {"speculative_config", "typedef struct speculative_config { uint32_t struct_size; uint32_t n_options; const char *kinds; const char * const *option_keys; const char * const *option_values; } speculative_config;", sizeof(speculative_config)},
+    {"SPECULATIVE_DRAFT_CONTEXT_NONE", "#define SPECULATIVE_DRAFT_CONTEXT_NONE 0", 0},
+    {"SPECULATIVE_DRAFT_CONTEXT_DEFAULT", "#define SPECULATIVE_DRAFT_CONTEXT_DEFAULT 1", 0},
+    {"SPECULATIVE_DRAFT_CONTEXT_MTP", "#define SPECULATIVE_DRAFT_CONTEXT_MTP 2", 0},
+    {"speculative_requirements", "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; uint32_t uses_profile; } speculative_requirements;", sizeof(speculative_requirements)},
+    {"speculative_inspect", "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);", 0},
+    {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; } speculative_host;", sizeof(speculative_host)},
+    {"speculative_handle", "typedef struct speculative_handle speculative_handle;", 0},
+    {"speculative_init", "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);", 0},
+    {"speculative_free", "void speculative_free(speculative_handle *);", 0},
+    {"SPECULATIVE_ROLLBACK_NONE", "#define SPECULATIVE_ROLLBACK_NONE 0", 0},
+    {"SPECULATIVE_ROLLBACK_WHOLE", "#define SPECULATIVE_ROLLBACK_WHOLE 1", 0},
+    {"SPECULATIVE_ROLLBACK_BOUNDED", "#define SPECULATIVE_ROLLBACK_BOUNDED 2", 0},
+    {"SPECULATIVE_ROLLBACK_PARTIAL", "#define SPECULATIVE_ROLLBACK_PARTIAL 3", 0},
+    {"speculative_info", "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; } speculative_info;", sizeof(speculative_info)},
+    {"speculative_get_info", "speculative_status speculative_get_info(speculative_handle *, speculative_info *);", 0},
+    {"speculative_begin", "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
+    {"SPECULATIVE_EVAL_ALL_LOGITS", "#define SPECULATIVE_EVAL_ALL_LOGITS 1", 0},
+    {"speculative_eval", "speculative_status speculative_eval(speculative_handle *, int32_t, const int32_t *, uint32_t, uint32_t);", 0},
+    {"speculative_sample", "speculative_status speculative_sample(speculative_handle *, int32_t, struct llama_sampler *, int32_t *);", 0},
+    {"speculative_logits_row", "speculative_status speculative_logits_row(speculative_handle *, int32_t, int32_t *);", 0},
+    {"speculative_suggest", "speculative_status speculative_suggest(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
+    {"speculative_settle", "speculative_status speculative_settle(speculative_handle *);", 0},
+    {"speculative_draft", "speculative_status speculative_draft(speculative_handle *, int32_t, int32_t, int32_t *, uint32_t, uint32_t *);", 0},
+    {"speculative_batch", "typedef struct speculative_batch { uint32_t struct_size; uint32_t n_tokens; const int32_t *tokens; const int32_t *positions; const int32_t *seq_ids; const int8_t *outputs; } speculative_batch;", sizeof(speculative_batch)},
+    {"speculative_process_batch", "speculative_status speculative_process_batch(speculative_handle *, const speculative_batch *);", 0},
+    {"speculative_accept", "speculative_status speculative_accept(speculative_handle *, int32_t, uint32_t);", 0},
+    {"speculative_stats", "typedef struct speculative_stats { uint64_t struct_size; uint64_t generated; uint64_t steps; uint64_t drafted; uint64_t accepted; uint64_t prompt_ns; uint64_t verify_ns; uint64_t draft_ns; uint64_t sample_ns; } speculative_stats;", sizeof(speculative_stats)},
+    {"speculative_get_stats", "speculative_status speculative_get_stats(speculative_handle *, int32_t, speculative_stats *);", 0},
+}};
+
+} // namespace speculative
