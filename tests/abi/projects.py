@@ -1,0 +1,32 @@
+"""Copies of this project to edit, and runtimes that answer otherwise than the real one."""
+
+import shutil
+
+from speculative_llama.runtime import library_path
+from tests.abi.binaries import HEADER_TEXT, native_library
+from tools.abi import HEADER, ROOT
+from tools.abi.generate import generate
+
+
+def project_with(root, header=HEADER_TEXT):
+    """The binding and the other derived files, as they would be for this header."""
+    shutil.copytree(ROOT / "bindings", root / "bindings", ignore=shutil.ignore_patterns("lib"))
+    shutil.copytree(ROOT / "docs", root / "docs")
+    (root / HEADER).parent.mkdir(parents=True)
+    (root / HEADER).write_text(header, encoding="utf-8")
+    generate(root)
+    return root
+
+
+def runtime_with(folder, source):
+    """Symbols that `source` does not define are found in the real library, on which it depends."""
+    real = library_path()
+    flags = ["-Wl,--no-as-needed", real, f"-Wl,-rpath,{real.parent}"]
+    return native_library(folder / "altered.so", f'#include "speculative.h"\n{source}', *flags)
+
+
+def runtime_of_version(folder, version, source=""):
+    number = version.major * 65536 + version.minor
+    return runtime_with(
+        folder, f"uint32_t speculative_abi_version(void) {{ return {number}; }}\n{source}"
+    )
