@@ -1,6 +1,7 @@
 """Decides whether this binding, a runtime and the loaded llama.cpp can work together.
 
-Until the declarations are known to agree, it calls only functions that write nothing of ours.
+It takes speculative_abi_version and speculative_declaration on trust, and calls nothing else
+before both sides are known to declare it alike.
 """
 
 import os
@@ -15,7 +16,6 @@ from speculative_llama._ffi import ffi, text
 from speculative_llama.upstream import HOST_VERSION
 
 _QUERIES = (
-    "speculative_declaration",
     "speculative_struct_size",
     "speculative_handshake",
     "speculative_last_error",
@@ -71,8 +71,10 @@ def shake_hands(path: Path) -> Report:
     host_library = _check_host_package(report)
     if host_library and _open(report) and _check_version(report):
         _check_symbols(report)
-        if all(hasattr(report.lib, name) for name in _QUERIES):
-            _check_declarations(report)
+        can_declare = hasattr(report.lib, "speculative_declaration")
+        alike = _check_declarations(report) if can_declare else set()
+        if all(name in alike and hasattr(report.lib, name) for name in _QUERIES):
+            _check_sizes(report, alike)
             _check_llama_cpp(report, host_library)
     return report
 
@@ -146,28 +148,35 @@ def _check_symbols(report: Report) -> None:
             report.absent[name] = AbiVersion(*since)
 
 
-def _check_declarations(report: Report) -> None:
+def _check_declarations(report: Report) -> set[str]:
+    """Returns the names that both sides declare alike."""
+    alike = set()
     for name, (kind, since, ours) in _cdef.DECLARATIONS.items():
-        if pointer := report.lib.speculative_declaration(name.encode()):
-            gap = _difference(report, name, kind, ours, text(pointer))
-        else:
-            is_required = since <= _OLDEST_ABI
-            gap = f"the runtime was built without {name}" if is_required else None
-        if gap:
+        pointer = report.lib.speculative_declaration(name.encode())
+        if not pointer:
+            if since <= _OLDEST_ABI:
+                report.gaps[f"the runtime was built without {name}"] = runtime_remedy()
+        elif _tokens(ours) == _tokens(theirs := text(pointer)):
+            alike.add(name)
+        elif not (kind == "struct" and _has_only_grown(report, ours, theirs)):
+            gap = f"{name} is `{ours}` in the binding and `{theirs}` in the runtime"
             report.gaps[gap] = runtime_remedy()
+    return alike
 
 
-def _difference(report: Report, name: str, kind: str, ours: str, theirs: str) -> str | None:
-    if _tokens(ours) == _tokens(theirs):
-        size = report.lib.speculative_struct_size(name.encode())
-        if kind == "struct" and size != ffi.sizeof(name):
-            return f"{name} has {ffi.sizeof(name)} bytes in the binding and {size} in the runtime"
-        return None
-    if kind == "struct" and report.abi_version and report.abi_version != BINDING_ABI:
-        older, newer = (theirs, ours) if report.abi_version < BINDING_ABI else (ours, theirs)
-        if _tokens(newer).startswith(_tokens(older).rpartition("}")[0]):
-            return None
-    return f"{name} is `{ours}` in the binding and `{theirs}` in the runtime"
+def _has_only_grown(report: Report, ours: str, theirs: str) -> bool:
+    if report.abi_version is None or report.abi_version == BINDING_ABI:
+        return False
+    older, newer = (theirs, ours) if report.abi_version < BINDING_ABI else (ours, theirs)
+    return _tokens(newer).startswith(_tokens(older).rpartition("}")[0])
+
+
+def _check_sizes(report: Report, alike: set[str]) -> None:
+    for name in sorted(name for name in alike if _cdef.DECLARATIONS[name][0] == "struct"):
+        ours, theirs = ffi.sizeof(name), report.lib.speculative_struct_size(name.encode())
+        if ours != theirs:
+            gap = f"{name} has {ours} bytes in the binding and {theirs} in the runtime"
+            report.gaps[gap] = runtime_remedy()
 
 
 def _tokens(declaration: str) -> str:

@@ -2,11 +2,12 @@
 
 import re
 
-from tests.abi.binaries import CURRENT, HEADER_TEXT
+from tests.abi.binaries import CURRENT, FUNCTIONS, HEADER_TEXT
 from tools.abi.header import Version
 
 NEXT_MINOR = Version(CURRENT.version.major, CURRENT.version.minor + 1)
 NEXT_MAJOR = Version(CURRENT.version.major + 1, 0)
+_TAKEN_ON_TRUST = ("speculative_abi_version", "speculative_declaration")
 _END = "#ifdef __cplusplus\n}"
 
 
@@ -33,8 +34,8 @@ def rename_function(rng):
     return HEADER_TEXT.replace(f"{name}(", f"{name}2("), name
 
 
-def change_signature(rng):
-    name = rng.choice(CURRENT.of_kind("function")).name
+def change_signature(rng, name=None):
+    name = name or rng.choice([each for each in FUNCTIONS if each not in _TAKEN_ON_TRUST])
 
     def add_parameter(match):
         return match[1] + ("int32_t extra" if match[2] == "void" else f"{match[2]}, int32_t extra")
