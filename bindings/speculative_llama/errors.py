@@ -25,7 +25,7 @@ class BusyError(SpeculativeError):
     """The handle is in use by another thread, or by the call that runs this callback."""
 
 
-class FileError(SpeculativeError, OSError):
+class FileError(SpeculativeError, OSError, ValueError):
     """A file is missing, unreadable, damaged or could not be written."""
 
 

@@ -117,9 +117,9 @@ SPECULATIVE_API const char *speculative_kind_name(uint32_t index);
 /* What an option accepts. Since 1.0. */
 typedef struct speculative_option_info {
     uint32_t struct_size;
-    int32_t type;              /* SPECULATIVE_OPTION_* */
-    double minimum;            /* of a number, inclusive */
-    double maximum;            /* of a number, inclusive */
+    int32_t type;   /* SPECULATIVE_OPTION_* */
+    double minimum; /* of a number, inclusive */
+    double maximum; /* of a number, inclusive */
     const char *key;
     const char *kinds;         /* the kinds that read it, separated by commas */
     const char *choices;       /* of a text, separated by commas; "" allows any */
@@ -157,7 +157,6 @@ typedef struct speculative_requirements {
     uint32_t struct_size;
     int32_t draft_context; /* SPECULATIVE_DRAFT_CONTEXT_*; its ctx_other is the target context */
     uint32_t n_rs_seq;     /* for the target context; keep it below n_ubatch - 1 */
-    uint32_t uses_profile; /* 1 if speculative_init reads or measures a cost profile */
 } speculative_requirements;
 
 /*
@@ -183,8 +182,8 @@ typedef struct speculative_handle speculative_handle;
 
 /*
  * Makes a handle, which the caller frees. It tests how both contexts roll back, and may measure
- * batch costs for about as long as 40 plain tokens take. Both decode: what the target has cached
- * survives, its last logits do not. Since 1.0.
+ * batch costs for about as long as 40 plain tokens take. Both decode, and then put back what the
+ * target had cached and its last row of logits. Since 1.0.
  */
 SPECULATIVE_API speculative_status speculative_init(const speculative_config *config,
                                                     const speculative_host *host,
@@ -221,12 +220,23 @@ SPECULATIVE_API speculative_status speculative_get_info(speculative_handle *hand
 
 /*
  * Starts a request on a sequence whose first `n_tokens` the target has already decoded (often
- * none). Removes what the target holds after them, drops any outstanding draft and zeroes the
- * sequence's statistics. Call it again whenever the host changes the sequence's memory itself.
- * A token of -1 stands for a position that was filled by an embedding. Since 1.0.
+ * none). Removes what the target holds after them and drops any outstanding draft. Call it again
+ * whenever the host changes the sequence's memory itself. A token of -1 stands for a position that
+ * was filled by an embedding. Since 1.0.
  */
 SPECULATIVE_API speculative_status speculative_begin(speculative_handle *handle, int32_t seq_id,
                                                      const int32_t *tokens, uint32_t n_tokens);
+
+/* What the host knows about the tokens that it is about to generate. Since 1.0. */
+typedef struct speculative_request {
+    uint32_t struct_size;
+    uint32_t max_tokens; /* nothing is drafted past this many more tokens; 0 for no limit */
+} speculative_request;
+
+/* Describes a sequence's request, until the next such call. It is optional. Since 1.0. */
+SPECULATIVE_API speculative_status speculative_set_request(speculative_handle *handle,
+                                                           int32_t seq_id,
+                                                           const speculative_request *request);
 
 /* ---- The driver ---- */
 
@@ -244,7 +254,7 @@ SPECULATIVE_API speculative_status speculative_eval(speculative_handle *handle, 
 
 /*
  * Has the host's sampler pick, and accept, the token that follows the sequence, which must be
- * the last one passed to speculative_eval. It does not append the token. Since 1.0.
+ * the one that the target decoded last. It does not append the token. Since 1.0.
  */
 SPECULATIVE_API speculative_status speculative_sample(speculative_handle *handle, int32_t seq_id,
                                                       struct llama_sampler *sampler,
@@ -265,7 +275,8 @@ SPECULATIVE_API speculative_status speculative_suggest(speculative_handle *handl
 
 /*
  * Rolls back what the driver verified and the host has not appended, so that the target's memory
- * is as plain decoding would have left it. Call it before using that memory directly. Since 1.0.
+ * and last logits are as plain decoding would have left them. Call it before using the target
+ * context directly. Since 1.0.
  */
 SPECULATIVE_API speculative_status speculative_settle(speculative_handle *handle);
 
@@ -303,7 +314,7 @@ SPECULATIVE_API speculative_status speculative_accept(speculative_handle *handle
 
 /* ---- Statistics ---- */
 
-/* A sequence's counts since speculative_begin. Times are in nanoseconds. Since 1.0. */
+/* A sequence's counts since speculative_init. Times are in nanoseconds. Since 1.0. */
 typedef struct speculative_stats {
     uint64_t struct_size;
     uint64_t generated; /* tokens sampled */

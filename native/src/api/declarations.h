@@ -14,7 +14,7 @@ struct Declaration {
     uint32_t size;
 };
 
-inline constexpr std::array<Declaration, 55> declarations{{
+inline constexpr std::array<Declaration, 57> declarations{{
     {"speculative_status", "typedef int32_t speculative_status;", 0},
     {"SPECULATIVE_OK", "#define SPECULATIVE_OK 0", 0},
     {"SPECULATIVE_ERROR_ARGUMENT", "#define SPECULATIVE_ERROR_ARGUMENT 1", 0},
@@ -45,7 +45,7 @@ inline constexpr std::array<Declaration, 55> declarations{{
     {"SPECULATIVE_DRAFT_CONTEXT_NONE", "#define SPECULATIVE_DRAFT_CONTEXT_NONE 0", 0},
     {"SPECULATIVE_DRAFT_CONTEXT_DEFAULT", "#define SPECULATIVE_DRAFT_CONTEXT_DEFAULT 1", 0},
     {"SPECULATIVE_DRAFT_CONTEXT_MTP", "#define SPECULATIVE_DRAFT_CONTEXT_MTP 2", 0},
-    {"speculative_requirements", "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; uint32_t uses_profile; } speculative_requirements;", sizeof(speculative_requirements)},
+    {"speculative_requirements", "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; } speculative_requirements;", sizeof(speculative_requirements)},
     {"speculative_inspect", "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);", 0},
     {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; } speculative_host;", sizeof(speculative_host)},
     {"speculative_handle", "typedef struct speculative_handle speculative_handle;", 0},
@@ -58,6 +58,8 @@ inline constexpr std::array<Declaration, 55> declarations{{
     {"speculative_info", "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; } speculative_info;", sizeof(speculative_info)},
     {"speculative_get_info", "speculative_status speculative_get_info(speculative_handle *, speculative_info *);", 0},
     {"speculative_begin", "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
+    {"speculative_request", "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; } speculative_request;", sizeof(speculative_request)},
+    {"speculative_set_request", "speculative_status speculative_set_request(speculative_handle *, int32_t, const speculative_request *);", 0},
     {"SPECULATIVE_EVAL_ALL_LOGITS", "#define SPECULATIVE_EVAL_ALL_LOGITS 1", 0},
     {"speculative_eval", "speculative_status speculative_eval(speculative_handle *, int32_t, const int32_t *, uint32_t, uint32_t);", 0},
     {"speculative_sample", "speculative_status speculative_sample(speculative_handle *, int32_t, struct llama_sampler *, int32_t *);", 0},

@@ -1,0 +1,54 @@
+# Each target does its own set-up in .venv. The first compiles llama-cpp-python, which takes minutes.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+NATIVE := $(shell find native -type f)
+CXX_SOURCES := $(shell find native tests -name '*.cpp' -o -name '*.c' -o -name '*.h')
+TIDY_STAMPS := $(patsubst %,build/tidy/%.ok,$(filter native/%.cpp,$(CXX_SOURCES)))
+
+.PHONY: demo test test-slow lint tidy format
+
+demo: .venv/installed
+	$(BIN)/python -m tools.demo
+
+test: .venv/dev .venv/installed
+	$(BIN)/pytest
+
+test-slow: .venv/dev .venv/installed
+	$(BIN)/pytest -m slow
+
+lint: .venv/dev .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
+	$(MAKE) --no-print-directory -j$(shell getconf _NPROCESSORS_ONLN) tidy
+
+tidy: $(TIDY_STAMPS)
+
+build/tidy/%.ok: % .clang-tidy $(filter %.h,$(NATIVE))
+	$(BIN)/clang-tidy --quiet -p build/native $<
+	@mkdir -p $(@D) && touch $@
+
+format: .venv/dev
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(CXX_SOURCES)
+
+.venv/base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --upgrade "pip>=25.1"
+	$(BIN)/pip install --group build --group demo
+	@echo "Installing llama-cpp-python. Unless pip has it cached, this compiles llama.cpp."
+	$(BIN)/pip install $(shell grep -o 'llama-cpp-python==[0-9.]*' pyproject.toml)
+	@touch $@
+
+.venv/dev: .venv/base
+	$(BIN)/pip install --group dev
+	@touch $@
+
+.venv/installed: .venv/base $(NATIVE)
+	$(BIN)/pip install --no-build-isolation --editable ".[bench]" \
+		-Cbuild-dir=build/native -Ccmake.define.SPECULATIVE_WERROR=$(if $(CI),ON,OFF)
+	@touch $@

@@ -1,0 +1,49 @@
+"""Ownership of one `speculative_handle`."""
+
+import threading
+from typing import Any
+
+from speculative_llama.errors import ArgumentError, BusyError, CallOrderError
+from speculative_llama.runtime import runtime
+
+
+class Handle:
+    """Runs calls one at a time, and frees the handle once, when none is running.
+
+    cffi releases the GIL in a call, so nothing else keeps `close` from freeing it under one.
+    """
+
+    def __init__(self, pointer: Any) -> None:
+        self._runtime = runtime()
+        self._pointer = pointer
+        self.lock = threading.RLock()
+        self.in_call = False
+
+    def call(self, function: str, *arguments: object) -> None:
+        with self.lock:
+            self._refuse_callback()
+            if self._pointer is None:
+                raise CallOrderError("this object is closed; make a new one")
+            self.in_call = True
+            try:
+                status = self._runtime.require(function)(self._pointer, *arguments)
+            except OverflowError as error:
+                raise ArgumentError(f"an id or count is out of range: {error}") from None
+            finally:
+                self.in_call = False
+            self._runtime.check(status)
+
+    @property
+    def closed(self) -> bool:
+        return self._pointer is None
+
+    def close(self) -> None:
+        with self.lock:
+            self._refuse_callback()
+            pointer, self._pointer = self._pointer, None
+            if pointer is not None:
+                self._runtime.lib.speculative_free(pointer)
+
+    def _refuse_callback(self) -> None:
+        if self.in_call:
+            raise BusyError("a sampler's callback cannot use the object that is sampling")

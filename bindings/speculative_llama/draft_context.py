@@ -1,0 +1,45 @@
+"""The second context that the draft-* kinds run in."""
+
+import contextlib
+import os
+
+import llama_cpp
+from llama_cpp._internals import LlamaContext, LlamaModel
+
+from speculative_llama._marshal import StrPath
+from speculative_llama.errors import IncompatibleError
+
+# What the caller chose for the target's positions says nothing about another model's.
+_ROPE_FIELDS = ("rope_scaling_type", "rope_freq_base", "rope_freq_scale", "yarn_orig_ctx")
+
+
+def open_draft_context(
+    target: LlamaContext, path: StrPath | None, mtp: bool, stack: contextlib.ExitStack
+) -> LlamaContext:
+    """A context like the target's, of the model at `path` or else of the target's MTP layers."""
+    params = llama_cpp.llama_context_params.from_buffer_copy(target.params)
+    params.n_rs_seq = 0
+    params.embeddings = False
+    params.ctx_other = target.ctx
+    if mtp:
+        params.ctx_type = llama_cpp.LLAMA_CONTEXT_TYPE_MTP
+    else:
+        defaults = llama_cpp.llama_context_default_params()
+        for field in _ROPE_FIELDS:
+            setattr(params, field, getattr(defaults, field))
+    try:
+        model = target.model if path is None else _load(target.model, path, mtp, stack)
+        context = LlamaContext(model=model, params=params, verbose=target.verbose)
+    except ValueError as error:
+        raise IncompatibleError(
+            f"llama.cpp cannot run the draft model ({error}); verbose=True shows its reason"
+        ) from error
+    return stack.enter_context(contextlib.closing(context))
+
+
+def _load(target: LlamaModel, path: StrPath, mtp: bool, stack: contextlib.ExitStack) -> LlamaModel:
+    params = llama_cpp.llama_model_params.from_buffer_copy(target.params)
+    params.kv_overrides = None  # type: ignore[assignment]
+    params.load_mtp = mtp
+    model = LlamaModel(path_model=os.fspath(path), params=params, verbose=target.verbose)
+    return stack.enter_context(contextlib.closing(model))

@@ -1,0 +1,217 @@
+"""The C ABI as a Python class, for programs that run llama.cpp's contexts themselves."""
+
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from llama_cpp._internals import LlamaContext, LlamaSampler
+
+from speculative_llama import _cdef
+from speculative_llama._handle import Handle
+from speculative_llama._marshal import (
+    Config,
+    Options,
+    StrPath,
+    Tokens,
+    int32_array,
+    pointer,
+    string,
+    struct,
+)
+from speculative_llama.errors import ArgumentError
+from speculative_llama.runtime import ffi, runtime, text
+from speculative_llama.stats import SpeculativeStats
+
+
+class Rollback(enum.IntEnum):
+    """How a context's memory takes tokens back."""
+
+    NONE = _cdef.SPECULATIVE_ROLLBACK_NONE
+    WHOLE = _cdef.SPECULATIVE_ROLLBACK_WHOLE
+    BOUNDED = _cdef.SPECULATIVE_ROLLBACK_BOUNDED
+    PARTIAL = _cdef.SPECULATIVE_ROLLBACK_PARTIAL
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """How to make the contexts that some kinds need."""
+
+    needs_draft_context: bool
+    mtp: bool
+    """The draft context is of type MTP, and its model is loaded with `load_mtp`."""
+    n_rs_seq: int
+
+
+@dataclass(frozen=True)
+class Info:
+    """What a speculator found out about its contexts."""
+
+    kinds: tuple[str, ...]
+    target_rollback: Rollback
+    draft_rollback: Rollback
+    max_draft: int
+    profile: str
+
+
+def inspect_models(
+    target_path: StrPath,
+    kinds: str = "auto",
+    options: Options | None = None,
+    draft_path: StrPath | None = None,
+) -> Requirements:
+    """Checks kinds and options against the models' metadata, without loading them."""
+    config, found = Config(kinds, options), struct("speculative_requirements")
+    inspect = runtime().lib.speculative_inspect
+    runtime().check(inspect(config.pointer, string(target_path), string(draft_path), found))
+    return Requirements(
+        needs_draft_context=found.draft_context != _cdef.SPECULATIVE_DRAFT_CONTEXT_NONE,
+        mtp=found.draft_context == _cdef.SPECULATIVE_DRAFT_CONTEXT_MTP,
+        n_rs_seq=found.n_rs_seq,
+    )
+
+
+class Speculator:
+    """Speculation for every sequence of one context. `speculative.h` describes each call.
+
+    It keeps its contexts alive, and is closed before either of them is. Threads take turns.
+    """
+
+    def __init__(
+        self,
+        target: LlamaContext,
+        kinds: str = "auto",
+        options: Options | None = None,
+        *,
+        draft: LlamaContext | None = None,
+        profile: str | None = None,
+    ) -> None:
+        config, costs = Config(kinds, options), string(profile)
+        host = struct(
+            "speculative_host",
+            n_outputs_max=target.params.n_outputs_max,
+            target=_context_pointer(target),
+            draft=ffi.NULL if draft is None else _context_pointer(draft),
+            profile=costs,
+        )
+        made = ffi.new("speculative_handle **")
+        runtime().check(runtime().lib.speculative_init(config.pointer, host, made))
+        self._handle = Handle(made[0])
+        self._contexts = [target] if draft is None else [target, draft]
+        for context in self._contexts:
+            context._exit_stack.callback(self._handle.close)
+        self._result = ffi.new("int32_t *")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_handle"):
+            self._handle.close()
+
+    def close(self) -> None:
+        self._handle.close()
+
+    @property
+    def available(self) -> bool:
+        """False once closed, and inside a callback of the sampler."""
+        with self._handle.lock:
+            return not self._handle.closed and not self._handle.in_call
+
+    @property
+    def info(self) -> Info:
+        found = struct("speculative_info")
+        with self._handle.lock:
+            self._handle.call("speculative_get_info", found)
+            return Info(
+                kinds=tuple(text(found.kinds).split(",")),
+                target_rollback=Rollback(found.target_rollback),
+                draft_rollback=Rollback(found.draft_rollback),
+                max_draft=found.max_draft,
+                profile=text(found.profile),
+            )
+
+    def stats(self, seq_id: int = 0) -> SpeculativeStats:
+        """Totals since this object was made; subtract two for one request."""
+        found = struct("speculative_stats")
+        self._handle.call("speculative_get_stats", seq_id, found)
+        times = (found.prompt_ns, found.verify_ns, found.draft_ns, found.sample_ns)
+        counts = (found.generated, found.steps, found.drafted, found.accepted)
+        return SpeculativeStats(*counts, *(nanoseconds / 1e9 for nanoseconds in times))
+
+    def begin(self, tokens: Tokens = (), seq_id: int = 0) -> None:
+        """Starts a request after `tokens`, which the target has already decoded."""
+        self._call_with_tokens("speculative_begin", seq_id, tokens)
+
+    def set_request(self, seq_id: int = 0, *, max_tokens: int = 0) -> None:
+        request = struct("speculative_request", max_tokens=max_tokens)
+        self._handle.call("speculative_set_request", seq_id, request)
+
+    def eval(self, tokens: Tokens, seq_id: int = 0, *, all_logits: bool = False) -> None:
+        """Appends tokens. One token right after `sample` is decoded with a draft, if at all."""
+        flags = _cdef.SPECULATIVE_EVAL_ALL_LOGITS if all_logits else 0
+        self._call_with_tokens("speculative_eval", seq_id, tokens, flags)
+
+    def sample(self, sampler: LlamaSampler, seq_id: int = 0) -> int:
+        chain = pointer("struct llama_sampler *", sampler.sampler)
+        return self._integer_of("speculative_sample", seq_id, chain)
+
+    def logits_row(self, seq_id: int = 0) -> int:
+        return self._integer_of("speculative_logits_row", seq_id)
+
+    def suggest(self, tokens: Tokens, seq_id: int = 0) -> None:
+        """Has the sequence's next draft be these tokens."""
+        self._call_with_tokens("speculative_suggest", seq_id, tokens)
+
+    def settle(self) -> None:
+        """Leaves the target context as plain decoding would have."""
+        self._handle.call("speculative_settle")
+
+    def draft(self, last_token: int, seq_id: int = 0, *, capacity: int = 64) -> list[int]:
+        """Guesses at what follows `last_token`, for the caller to decode after it."""
+        if not 0 <= capacity <= _MAX_CAPACITY:
+            raise ArgumentError(f"capacity is {capacity}; give 0 to {_MAX_CAPACITY}")
+        guesses, count = ffi.new("int32_t[]", capacity), ffi.new("uint32_t *")
+        self._handle.call("speculative_draft", seq_id, last_token, guesses, capacity, count)
+        return list(guesses[0 : count[0]])
+
+    def process_batch(
+        self, tokens: Tokens, positions: Tokens, seq_ids: Tokens, outputs: Sequence[bool]
+    ) -> None:
+        """Reports the batch that the target has just decoded."""
+        if not len(tokens) == len(positions) == len(seq_ids) == len(outputs):
+            raise ArgumentError("give one position, sequence id and output flag for each token")
+        arrays = {
+            "tokens": int32_array(tokens),
+            "positions": int32_array(positions),
+            "seq_ids": int32_array(seq_ids),
+            "outputs": ffi.new("int8_t[]", [bool(output) for output in outputs]),
+        }
+        batch = struct("speculative_batch", n_tokens=len(tokens), **arrays)
+        self._handle.call("speculative_process_batch", batch)
+
+    def accept(self, n_accepted: int, seq_id: int = 0) -> None:
+        """Keeps the start of the verified draft and rolls back the rest."""
+        self._handle.call("speculative_accept", seq_id, n_accepted)
+
+    def _call_with_tokens(self, function: str, seq_id: int, tokens: Tokens, *more: int) -> None:
+        array = int32_array(tokens)
+        self._handle.call(function, seq_id, array, len(array), *more)
+
+    def _integer_of(self, function: str, *arguments: object) -> int:
+        with self._handle.lock:
+            self._handle.call(function, *arguments, self._result)
+            result: int = self._result[0]
+            return result
+
+
+_MAX_CAPACITY = 65535
+
+
+def _context_pointer(context: LlamaContext) -> Any:
+    if context.ctx is None:
+        raise ArgumentError("the context is closed; give an open one")
+    return pointer("struct llama_context *", context.ctx)

@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.21)
+
+file(READ include/speculative.h header)
+string(REGEX MATCH "ABI_MAJOR ([0-9]+)\n#define SPECULATIVE_ABI_MINOR ([0-9]+)" _ "${header}")
+project(speculative VERSION ${CMAKE_MATCH_1}.${CMAKE_MATCH_2} LANGUAGES C CXX)
+
+option(SPECULATIVE_WERROR "Treat warnings in our own code as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# A build path would lead the loader to the import libraries instead of the host's llama.cpp.
+set(CMAKE_SKIP_BUILD_RPATH ON)
+if(NOT MSVC)
+    # Most of common/ is never called, and refers to sources that we do not compile.
+    add_compile_options(-ffunction-sections -fdata-sections)
+endif()
+
+include(cmake/Upstream.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(speculative SHARED ${sources})
+target_include_directories(speculative
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+    PRIVATE src)
+target_compile_definitions(speculative PRIVATE
+    SPECULATIVE_LLAMA_COMMIT="${SPECULATIVE_LLAMA_COMMIT}")
+find_package(Threads REQUIRED)
+target_link_libraries(speculative PRIVATE llama_common llama_imports Threads::Threads)
+if(NOT MSVC)
+    target_compile_options(speculative PRIVATE
+        -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${SPECULATIVE_WERROR}>:-Werror>)
+endif()
+
+set(exports "${PROJECT_SOURCE_DIR}/exports/speculative")
+set_target_properties(speculative PROPERTIES LINK_DEPENDS "${exports}.map")
+if(WIN32)
+    target_sources(speculative PRIVATE "${exports}.def")
+elseif(APPLE)
+    target_link_options(speculative PRIVATE
+        "LINKER:-exported_symbols_list,${exports}.exp,-dead_strip")
+else()
+    # Lazy binding lets the handshake run, and refuse, under a llama.cpp that lacks symbols.
+    target_link_options(speculative PRIVATE
+        "LINKER:--version-script=${exports}.map,--gc-sections,-z,lazy")
+endif()
+
+if(SKBUILD)
+    install(TARGETS speculative
+        LIBRARY DESTINATION speculative_llama/lib RUNTIME DESTINATION speculative_llama/lib)
+endif()

@@ -1,0 +1,102 @@
+// Exported functions that describe the library, and make and free handles.
+
+#include "api/handle.h"
+#include "host/identity.h"
+#include "host/pairing.h"
+
+#include <optional>
+
+using namespace speculative;
+
+namespace {
+
+Config read_config(const speculative_config *given) {
+    const auto fields = read_struct(given, "config");
+    Config config(fields.kinds == nullptr ? "auto" : fields.kinds);
+    const auto keys = array_of(fields.option_keys, fields.n_options, "option_keys");
+    const auto values = array_of(fields.option_values, fields.n_options, "option_values");
+    for (size_t i = 0; i < keys.size(); ++i) {
+        config.set(not_null(keys[i], "an option key"), not_null(values[i], "an option value"));
+    }
+    return config;
+}
+
+speculative_requirements inspect(Config config, const char *target_path, const char *draft_path) {
+    const ModelFacts target = ModelFacts::of_file(target_path);
+    std::optional<ModelFacts> draft;
+    if (draft_path != nullptr) {
+        draft = ModelFacts::of_file(draft_path);
+    } else if (target.has_mtp && (config.uses("auto") || config.uses("draft-mtp"))) {
+        draft = target;
+    }
+    pair_models(config, target, draft ? &*draft : nullptr);
+
+    speculative_requirements needs{};
+    if (draft) {
+        needs.draft_context = config.uses("draft-mtp") ? SPECULATIVE_DRAFT_CONTEXT_MTP
+                                                       : SPECULATIVE_DRAFT_CONTEXT_DEFAULT;
+    }
+    needs.n_rs_seq = snapshots_wanted(config);
+    return needs;
+}
+
+} // namespace
+
+const char *speculative_kind_name(uint32_t index) {
+    return index < all_kinds().size() ? all_kinds()[index].name : nullptr;
+}
+
+uint32_t speculative_option_count(void) {
+    return all_options().size();
+}
+
+speculative_status speculative_option_describe(uint32_t index, speculative_option_info *info) {
+    return barrier([&] {
+        require(index < all_options().size(), SPECULATIVE_ERROR_ARGUMENT, "there is no option ",
+                index, "; see speculative_option_count");
+        const OptionSpec &option = all_options()[index];
+        write_struct(info, "info",
+                     {0, option.type, option.minimum, option.maximum, option.key, option.kinds,
+                      option.choices, option.default_value});
+    });
+}
+
+speculative_status speculative_inspect(const speculative_config *config, const char *target_path,
+                                       const char *draft_path,
+                                       speculative_requirements *requirements) {
+    return barrier([&] {
+        check_host();
+        write_struct(
+            requirements, "requirements",
+            inspect(read_config(config), not_null(target_path, "target_path"), draft_path));
+    });
+}
+
+speculative_status speculative_init(const speculative_config *config, const speculative_host *host,
+                                    speculative_handle **handle) {
+    return barrier([&] {
+        check_host();
+        not_null(handle, "handle");
+        const auto fields = read_struct(host, "host");
+        not_null(fields.target, "host->target");
+        *handle = std::make_unique<speculative_handle>(fields, read_config(config)).release();
+    });
+}
+
+void speculative_free(speculative_handle *handle) {
+    delete handle;
+}
+
+speculative_status speculative_get_info(speculative_handle *handle, speculative_info *info) {
+    return with_handle(handle, [&](speculative_handle &self) {
+        Contexts &contexts = self.engine.contexts();
+        const Lineup &lineup = self.engine.lineup();
+        const Rollback *draft = contexts.draft_rollback();
+        self.profile_text = contexts.profile_text();
+        write_struct(info, "info",
+                     {0, contexts.target_rollback().type(),
+                      draft != nullptr ? draft->type() : SPECULATIVE_ROLLBACK_NONE,
+                      static_cast<uint32_t>(lineup.max_draft()), lineup.kinds.c_str(),
+                      self.profile_text.c_str()});
+    });
+}

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "batch.h"
+#include "draft.h"
+
+namespace speculative {
+
+struct DraftRequest {
+    SeqId seq;
+    const Tokens &history; // what stands before the draft's root
+    size_t limit;          // of guesses; at least 1
+};
+
+// One kind of speculation. The engine has checked every argument and the order of the calls.
+class Drafter {
+  public:
+    virtual ~Drafter() = default;
+
+    // The longest draft that it would make.
+    virtual size_t max_draft() const = 0;
+
+    // A new request: of `history`, only the first `n_kept` tokens stay.
+    virtual void restart(SeqId seq, const Tokens &history, size_t n_kept) = 0;
+
+    // The target has just decoded `batch`.
+    virtual void observe(const Batch & /*batch*/) {}
+
+    // Adds guesses, or none, to a draft that holds only its root.
+    virtual void draft(const DraftRequest &request, Draft &draft) = 0;
+
+    // A verified draft, this drafter's if `own`, ended with `n_accepted` guesses kept. They are
+    // already in `history`.
+    virtual void accept(SeqId /*seq*/, const Tokens & /*history*/, size_t /*n_accepted*/,
+                        bool /*own*/) {}
+};
+
+// A drafter that runs a model, so that drafting takes time worth planning for.
+class CostlyDrafter : public Drafter {
+  public:
+    void draft(const DraftRequest &request, Draft &draft) override {
+        std::vector<float> unused;
+        guess(request, 0, draft, unused);
+    }
+
+    // How many decodes of the draft context a draft of `n_guesses` takes.
+    virtual double n_decodes(size_t n_guesses) const = 0;
+
+    // Like draft(), but may stop once the product of its confidences falls below `worthwhile`.
+    // Gives one confidence per guess, or none if the kind does not tell.
+    virtual void guess(const DraftRequest &request, float worthwhile, Draft &draft,
+                       std::vector<float> &confidences) = 0;
+};
+
+} // namespace speculative

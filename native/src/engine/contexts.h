@@ -1,0 +1,41 @@
+#pragma once
+
+#include "config.h"
+#include "host/model_facts.h"
+#include "host/rollback.h"
+#include "plan/cost_profile.h"
+#include "speculative.h"
+
+namespace speculative {
+
+// The host's contexts, checked, and what was found out about them.
+class Contexts {
+  public:
+    // Resolves `config` for them, and refuses it before anything is decoded.
+    Contexts(const speculative_host &host, Config &config);
+    Contexts(const Contexts &) = delete;
+    Contexts &operator=(const Contexts &) = delete;
+    ~Contexts() = default;
+
+    Context &target() { return target_; }
+    Rollback &target_rollback() { return *target_rollback_; }
+    // Null without a draft context.
+    Context *draft() { return draft_.get(); }
+    Rollback *draft_rollback() { return draft_rollback_.get(); }
+
+    // Measured on first use, unless the host gave one that covers these contexts.
+    const CostProfile &profile();
+    std::string profile_text() const { return profile_.text(); }
+
+  private:
+    void pair(Config &config) const;
+    void check_draft_context() const;
+
+    Context target_;
+    std::unique_ptr<Context> draft_;
+    CostProfile profile_;
+    std::unique_ptr<Rollback> target_rollback_;
+    std::unique_ptr<Rollback> draft_rollback_;
+};
+
+} // namespace speculative

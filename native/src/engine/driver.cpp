@@ -1,0 +1,155 @@
+#include "engine/driver.h"
+
+#include "error.h"
+#include "stopwatch.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace speculative {
+
+void Driver::begin(SeqId seq, TokenSpan tokens) {
+    engine_.sequence(seq);
+    settle();
+    const bool others = logits_.seq >= 0 && logits_.seq != seq;
+    const size_t n_held = engine_.target().n_held(seq);
+    const bool logits_apply = engine_.begin(seq, tokens);
+    // Unless it had to decode, the last logits are whichever the host or we left.
+    logits_ = logits_apply && (!others || n_held > tokens.size()) ? Logits{seq} : Logits{};
+}
+
+void Driver::eval(SeqId seq, TokenSpan tokens, bool all_logits) {
+    Sequence &state = engine_.sequence(seq);
+    engine_.check_tokens(tokens);
+    const bool current = logits_.seq == seq;
+    if (tokens.empty() || (current && tokens.size() == 1 && advance(seq, tokens[0]))) {
+        return;
+    }
+    Context &target = engine_.target();
+    require(!all_logits || std::min(tokens.size(), target.n_batch()) <= target.n_outputs(),
+            SPECULATIVE_ERROR_ARGUMENT, "the context keeps logits for ", target.n_outputs(),
+            " tokens of a batch; raise n_outputs_max or evaluate fewer at a time");
+    require(state.phase != Phase::verified || (current && logits_.verifying),
+            SPECULATIVE_ERROR_CALL_ORDER, "sequence ", seq,
+            " has a verified draft; call speculative_accept first");
+    require((target.n_held(seq) == 0) == state.tokens.empty(), SPECULATIVE_ERROR_CALL_ORDER,
+            "the host changed the memory of sequence ", seq, "; call speculative_begin first");
+
+    const bool is_step = current && logits_.sampled && tokens.size() == 1;
+    end_verification();
+    logits_ = {};
+    state.begun = true;
+    if (is_step) {
+        verify(seq, tokens[0]);
+    } else {
+        prefill(seq, tokens, all_logits);
+    }
+}
+
+bool Driver::advance(SeqId seq, Token token) {
+    Sequence &state = engine_.sequence(seq);
+    const int32_t node = logits_.verifying ? state.draft.child(logits_.row, token) : Draft::kNoNode;
+    if (node == Draft::kNoNode) {
+        return false;
+    }
+    logits_.row = node;
+    logits_.sampled = false;
+    ++state.stats.accepted;
+    return true;
+}
+
+void Driver::verify(SeqId seq, Token token) {
+    Sequence &state = engine_.sequence(seq);
+    const Draft &draft = engine_.draft(seq, token, SIZE_MAX);
+    batch_.clear();
+    for (int32_t node = 0; node <= draft.last(); ++node) {
+        const auto position = static_cast<int32_t>(state.tokens.size()) + draft[node].depth;
+        batch_.push_back({draft[node].token, position, seq, true});
+    }
+    try {
+        decode(seq, state.stats.verify_ns);
+    } catch (const Error &) {
+        // Other sequences, or an image, can use more cells than positions show.
+        if (batch_.size() == 1 || !state.begun) {
+            throw;
+        }
+        batch_.resize(1);
+        decode(seq, state.stats.verify_ns);
+    }
+    logits_ = {seq, 0, state.phase == Phase::verified};
+}
+
+void Driver::prefill(SeqId seq, TokenSpan tokens, bool all_logits) {
+    Sequence &state = engine_.sequence(seq);
+    state.phase = Phase::idle;
+    const size_t n_batch = engine_.target().n_batch();
+    for (size_t from = 0; from < tokens.size(); from += n_batch) {
+        const TokenSpan chunk = tokens.slice(from, std::min(tokens.size(), from + n_batch));
+        fill_batch(batch_, seq, state.tokens.size(), chunk, all_logits);
+        decode(seq, state.stats.prompt_ns);
+    }
+    logits_ = {seq, static_cast<int32_t>(batch_.size()) - 1};
+}
+
+void Driver::decode(SeqId seq, uint64_t &nanoseconds) {
+    try {
+        const Stopwatch stopwatch(nanoseconds);
+        engine_.target().decode(batch_);
+        llama_synchronize(engine_.target().raw());
+    } catch (const Error &) {
+        engine_.sequence(seq).phase = Phase::idle;
+        engine_.roll_back(seq);
+        throw;
+    }
+    engine_.process(batch_);
+}
+
+int32_t Driver::logits_row(SeqId seq) {
+    engine_.sequence(seq);
+    require(logits_.seq == seq, SPECULATIVE_ERROR_CALL_ORDER,
+            "the target's logits are not those of sequence ", seq,
+            "; call speculative_eval with its next token first");
+    return logits_.row;
+}
+
+Token Driver::sample(SeqId seq, llama_sampler *sampler) {
+    const int32_t row = logits_row(seq);
+    speculative_stats &stats = engine_.sequence(seq).stats;
+    const Stopwatch stopwatch(stats.sample_ns);
+    const Token token = sampler_.sample(sampler, row);
+    ++stats.generated;
+    stats.steps += logits_.counted ? 0 : 1;
+    logits_.counted = logits_.sampled = true;
+    return token;
+}
+
+// Returns whether the batch's logits are still there.
+bool Driver::end_verification() {
+    if (!logits_.verifying) {
+        return false;
+    }
+    Logits after = std::exchange(logits_, {});
+    const bool decoded = engine_.accept(after.seq, after.row);
+    after.verifying = false;
+    after.row = decoded ? -1 : after.row;
+    logits_ = after;
+    return !decoded;
+}
+
+void Driver::settle() {
+    if (!end_verification()) {
+        return;
+    }
+    // After a plain step the first row is also the last, and hosts read either.
+    const Context &target = engine_.target();
+    const float *current = target.logits(logits_.row);
+    for (const int32_t row : {0, -1}) {
+        float *logits = target.logits(row);
+        if (current != nullptr && logits != nullptr && logits != current) {
+            std::copy_n(current, target.n_vocab(), logits);
+        }
+    }
+    logits_.row = -1;
+}
+
+} // namespace speculative

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "engine/engine.h"
+#include "host/row_sampler.h"
+
+namespace speculative {
+
+// Speculation behind the two calls of a plain loop. It verifies a batch only when the last one is
+// used up, samples a row only when asked, and rolls back once, as late as it can.
+class Driver {
+  public:
+    explicit Driver(Engine &engine) : engine_(engine), sampler_(engine.target()) {}
+
+    void begin(SeqId seq, TokenSpan tokens);
+    void eval(SeqId seq, TokenSpan tokens, bool all_logits);
+    Token sample(SeqId seq, llama_sampler *sampler);
+    int32_t logits_row(SeqId seq);
+    void settle();
+    // Someone else has decoded since settle().
+    void drop_logits() { logits_ = {}; }
+
+  private:
+    // What the target's logits are for.
+    struct Logits {
+        SeqId seq = -1;
+        int32_t row = -1;       // of the sequence's last token
+        bool verifying = false; // the rows are the nodes of a draft that is not yet rolled back
+        bool counted = false;   // as a step
+        bool sampled = false;   // from this row
+    };
+
+    bool advance(SeqId seq, Token token);
+    bool end_verification();
+    void verify(SeqId seq, Token token);
+    void prefill(SeqId seq, TokenSpan tokens, bool all_logits);
+    void decode(SeqId seq, uint64_t &nanoseconds);
+
+    Engine &engine_;
+    RowSampler sampler_;
+    Logits logits_;
+    Batch batch_;
+};
+
+} // namespace speculative

@@ -1,0 +1,69 @@
+#include "engine/host_loop.h"
+
+#include "error.h"
+
+#include <algorithm>
+
+namespace speculative {
+
+size_t HostLoop::draft(SeqId seq, Token last, Token *guesses, size_t capacity) {
+    const Draft &draft = engine_.draft(seq, last, capacity);
+    for (size_t i = 0; i < draft.n_guesses(); ++i) {
+        guesses[i] = draft[i + 1].token;
+    }
+    return draft.n_guesses();
+}
+
+void HostLoop::process(const speculative_batch &batch) {
+    require(batch.n_tokens >= 1 && batch.n_tokens <= engine_.target().n_batch(),
+            SPECULATIVE_ERROR_ARGUMENT, "the batch has ", batch.n_tokens,
+            " tokens; the target decodes 1 to ", engine_.target().n_batch());
+    engine_.check_tokens({batch.tokens, batch.n_tokens});
+    batch_.clear();
+    for (uint32_t i = 0; i < batch.n_tokens; ++i) {
+        batch_.push_back(
+            {batch.tokens[i], batch.positions[i], batch.seq_ids[i], batch.outputs[i] != 0});
+    }
+    seen_.clear();
+    for_each_run(batch_, [&](Span<Row> rows) { check_run(rows); });
+
+    for (const SeqId seq : seen_) {
+        if (Sequence &state = engine_.sequence(seq); state.phase == Phase::drafted) {
+            ++state.stats.steps;
+            ++state.stats.generated;
+        }
+    }
+    engine_.process(batch_);
+}
+
+void HostLoop::check_run(Span<Row> rows) {
+    const SeqId seq = rows[0].seq;
+    const Sequence &state = engine_.sequence(seq);
+    require(std::count(seen_.begin(), seen_.end(), seq) == 0, SPECULATIVE_ERROR_ARGUMENT,
+            "sequence ", seq, " is in the batch twice; keep each sequence's tokens together");
+    seen_.push_back(seq);
+    require(state.phase != Phase::verified, SPECULATIVE_ERROR_CALL_ORDER, "sequence ", seq,
+            " has a verified draft; call speculative_accept first");
+
+    const auto first = static_cast<size_t>(rows[0].position);
+    require(first <= state.tokens.size() + engine_.target().n_positions(),
+            SPECULATIVE_ERROR_ARGUMENT, "position ", rows[0].position, " is out of range");
+    for (size_t i = 0; i < rows.size(); ++i) {
+        require(static_cast<size_t>(rows[i].position) == first + i, SPECULATIVE_ERROR_ARGUMENT,
+                "the positions of sequence ", seq, " are not consecutive");
+    }
+    const size_t n_held = engine_.target().n_held(seq);
+    require(n_held == first + rows.size(), SPECULATIVE_ERROR_CALL_ORDER, "the target holds ",
+            n_held, " tokens of sequence ", seq, " and the batch ends at ", first + rows.size(),
+            "; report a batch right after decoding it");
+}
+
+void HostLoop::accept(SeqId seq, size_t n_accepted) {
+    // A host's drafts are chains, in which a guess's node is its number.
+    engine_.accept(seq, static_cast<int32_t>(std::min<size_t>(n_accepted, INT32_MAX)));
+    speculative_stats &stats = engine_.sequence(seq).stats;
+    stats.accepted += n_accepted;
+    stats.generated += n_accepted;
+}
+
+} // namespace speculative

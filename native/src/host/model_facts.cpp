@@ -1,0 +1,112 @@
+#include "host/model_facts.h"
+
+#include "error.h"
+
+#include <array>
+#include <ggml-cpp.h>
+#include <optional>
+
+namespace speculative {
+namespace {
+
+std::optional<int64_t> integer(const gguf_context *file, const std::string &key) {
+    const int64_t id = gguf_find_key(file, key.c_str());
+    switch (id < 0 ? GGUF_TYPE_COUNT : gguf_get_kv_type(file, id)) {
+    case GGUF_TYPE_UINT16:
+        return gguf_get_val_u16(file, id);
+    case GGUF_TYPE_UINT32:
+        return gguf_get_val_u32(file, id);
+    case GGUF_TYPE_INT32:
+        return gguf_get_val_i32(file, id);
+    default:
+        return std::nullopt;
+    }
+}
+
+int64_t find_array(const gguf_context *file, const std::string &key) {
+    const int64_t id = gguf_find_key(file, key.c_str());
+    return id >= 0 && gguf_get_kv_type(file, id) == GGUF_TYPE_ARRAY ? id : -1;
+}
+
+std::vector<int32_t> layer_ids(const gguf_context *file, const std::string &key) {
+    const int64_t id = find_array(file, key);
+    const gguf_type type = id < 0 ? GGUF_TYPE_COUNT : gguf_get_arr_type(file, id);
+    if (type != GGUF_TYPE_INT32 && type != GGUF_TYPE_UINT32) {
+        return {};
+    }
+    const auto *ids = static_cast<const int32_t *>(gguf_get_arr_data(file, id));
+    return {ids, ids + gguf_get_arr_n(file, id)};
+}
+
+bool has_tensor_like(const gguf_context *file, std::string_view part) {
+    for (int64_t tensor = 0; tensor < gguf_get_n_tensors(file); ++tensor) {
+        if (std::string_view(gguf_get_tensor_name(file, tensor)).find(part) != std::string::npos) {
+            return true;
+        }
+    }
+    return false;
+}
+
+std::string metadata(const llama_model *model, const std::string &key) {
+    std::array<char, 128> value{};
+    llama_model_meta_val_str(model, key.c_str(), value.data(), value.size());
+    return value.data();
+}
+
+} // namespace
+
+ModelFacts ModelFacts::of_file(const char *path) {
+    const gguf_context_ptr owner(gguf_init_from_file(path, {/*no_alloc=*/true, nullptr}));
+    const gguf_context *file = owner.get();
+    require(file != nullptr, SPECULATIVE_ERROR_FILE, "cannot read ", path,
+            " as a GGUF file; check the path, and that the download is complete");
+    const auto require_key = [&](bool present, const std::string &key) {
+        require(present, SPECULATIVE_ERROR_INCOMPATIBLE, path, " lacks the key ", key,
+                "; convert the model again");
+    };
+    ModelFacts facts;
+    const int64_t name = gguf_find_key(file, "general.architecture");
+    require_key(name >= 0 && gguf_get_kv_type(file, name) == GGUF_TYPE_STRING,
+                "general.architecture");
+    facts.architecture = gguf_get_val_str(file, name);
+    const auto own_key = [&](const char *key) { return facts.architecture + "." + key; };
+    const auto needed = [&](const char *key) {
+        const auto value = integer(file, own_key(key));
+        require_key(value.has_value(), own_key(key));
+        return value.value_or(0);
+    };
+
+    const int64_t n_mtp_layers = integer(file, own_key("nextn_predict_layers")).value_or(0);
+    facts.n_layers = needed("block_count") - n_mtp_layers;
+    facts.width = needed("embedding_length");
+    facts.output_width = integer(file, own_key("embedding_length_out")).value_or(facts.width);
+    facts.target_width = integer(file, own_key("target_hidden_size")).value_or(facts.width);
+    facts.target_layers = layer_ids(file, own_key("target_layers"));
+    const int64_t tokens = find_array(file, "tokenizer.ggml.tokens");
+    facts.n_vocab = tokens < 0 ? 0 : static_cast<int64_t>(gguf_get_arr_n(file, tokens));
+    // The first shard of a split model does not list the other shards' tensors.
+    const bool split = integer(file, "split.count").value_or(0) > 1;
+    facts.has_mtp = n_mtp_layers > 0 && (split || has_tensor_like(file, "nextn."));
+    facts.has_trunk = !facts.has_mtp || split || has_tensor_like(file, "blk.0.");
+    return facts;
+}
+
+ModelFacts ModelFacts::of_model(const llama_model *model) {
+    ModelFacts facts;
+    facts.architecture = metadata(model, "general.architecture");
+    facts.n_layers = llama_model_n_layer(model);
+    facts.width = llama_model_n_embd(model);
+    facts.output_width = llama_model_n_embd_out(model);
+    facts.n_vocab = llama_vocab_n_tokens(llama_model_get_vocab(model));
+    facts.has_mtp = llama_model_n_layer_nextn(model) > 0;
+    const int32_t *layers = llama_model_target_layer_ids(model);
+    facts.target_layers.assign(layers, layers + llama_model_target_layer_ids_n(model));
+    const std::string target_width = metadata(model, facts.architecture + ".target_hidden_size");
+    facts.target_width = target_width.empty() ? facts.width : std::stoll(target_width);
+    facts.is_complete = llama_vocab_mask(llama_model_get_vocab(model)) != LLAMA_TOKEN_NULL &&
+                        (llama_model_dflash_variant(model) != LLAMA_DFLASH_VARIANT_DSPARK ||
+                         !metadata(model, "dflash.block_size").empty());
+    return facts;
+}
+
+} // namespace speculative

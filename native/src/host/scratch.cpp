@@ -1,0 +1,51 @@
+#include "host/scratch.h"
+
+#include "stopwatch.h"
+
+#include <algorithm>
+
+namespace speculative {
+
+Scratch::Scratch(Context &context) : context_(context) {
+    bool in_use = false;
+    for (size_t seq = 0; seq < context.n_sequences(); ++seq) {
+        in_use = in_use || context.n_held(static_cast<SeqId>(seq)) > 0;
+    }
+    if (const float *logits = in_use ? context.logits(-1) : nullptr) {
+        saved_logits_.assign(logits, logits + context.n_vocab());
+    }
+    if (context.n_held(0) > 0) {
+        context.save(0, LLAMA_STATE_SEQ_FLAGS_NONE, saved_state_);
+    }
+    clear();
+}
+
+Scratch::~Scratch() {
+    clear();
+    if (!saved_state_.empty()) {
+        context_.load(0, LLAMA_STATE_SEQ_FLAGS_NONE, saved_state_);
+    }
+    if (float *logits = saved_logits_.empty() ? nullptr : context_.logits(-1)) {
+        std::copy(saved_logits_.begin(), saved_logits_.end(), logits);
+    }
+}
+
+uint64_t Scratch::decode(size_t n_tokens, bool all_outputs) {
+    // Equal tokens would all go to the same experts of a mixture, and seem cheap.
+    Tokens tokens(n_tokens);
+    for (Token &token : tokens) {
+        seed_ = seed_ * 1664525U + 1013904223U;
+        token = static_cast<Token>((seed_ >> 8U) % context_.n_vocab());
+    }
+    Batch batch;
+    fill_batch(batch, 0, context_.n_held(0), tokens, all_outputs);
+    uint64_t elapsed = 0;
+    {
+        const Stopwatch stopwatch(elapsed);
+        context_.decode(batch);
+        llama_synchronize(context_.raw());
+    }
+    return elapsed;
+}
+
+} // namespace speculative

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "host/context.h"
+
+namespace speculative {
+
+// Lends sequence 0 of a context for trial decodes, then puts back its memory and the last logits.
+class Scratch {
+  public:
+    explicit Scratch(Context &context);
+    Scratch(const Scratch &) = delete;
+    Scratch &operator=(const Scratch &) = delete;
+    ~Scratch();
+
+    void clear() { context_.clear(0); }
+
+    // Appends arbitrary tokens and waits for the result. Returns the nanoseconds taken.
+    uint64_t decode(size_t n_tokens, bool all_outputs);
+
+  private:
+    Context &context_;
+    std::vector<uint8_t> saved_state_;
+    std::vector<float> saved_logits_;
+    uint32_t seed_ = 1;
+};
+
+} // namespace speculative

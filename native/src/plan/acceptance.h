@@ -1,0 +1,30 @@
+#pragma once
+
+#include "plan/evidence.h"
+
+namespace speculative {
+
+struct Candidate {
+    Token token;
+    float chance;
+};
+
+// Turns evidence into the chance that each token is the next, and learns from what came.
+//
+// It is a multinomial logistic model whose classes are the proposed tokens and "none of them". A
+// token's score is the sum over its evidence, so witnesses that agree strengthen each other and
+// those that disagree compete.
+class AcceptanceModel {
+  public:
+    AcceptanceModel();
+
+    void rate(Span<Evidence> evidences, std::vector<Candidate> &candidates) const;
+    void learn(Span<Evidence> evidences, Token actual);
+
+  private:
+    std::array<Features, static_cast<size_t>(Witness::count)> weights_;
+    float bias_;
+    std::vector<Candidate> rated_;
+};
+
+} // namespace speculative

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace speculative {
+
+// The nanoseconds that one model on one machine takes to decode batches of each size.
+class CostProfile {
+  public:
+    // Reads what text() wrote, such as "1=41000000 2=52000000 draft=3100000".
+    static CostProfile parse(const std::string &text);
+    std::string text() const;
+
+    // Noise only ever adds time, so the lowest measurement stands.
+    void record(size_t n_rows, double nanoseconds);
+    void set_draft_step(double nanoseconds) { draft_step_ = nanoseconds; }
+
+    bool empty() const { return costs_.empty(); }
+    // Estimates sizes that were not measured, erring high.
+    double cost(size_t n_rows) const;
+    // What one more row costs in a large batch.
+    double row_cost() const;
+    // One decode of the draft context, or 0 if that was not measured.
+    double draft_step() const { return draft_step_; }
+
+  private:
+    std::map<size_t, double> costs_;
+    double draft_step_ = 0;
+};
+
+} // namespace speculative

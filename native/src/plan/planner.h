@@ -1,0 +1,59 @@
+#pragma once
+
+#include "plan/cost_profile.h"
+
+#include <vector>
+
+namespace speculative {
+
+// Finds how many of a step's guesses, offered from the likeliest down, are worth verifying.
+// Costs are in plain steps and rates in tokens per plain step, so plain decoding has rate 1.
+class Planner {
+  public:
+    struct Setting {
+        size_t max_guesses;
+        double attention_share; // see attention_share()
+        bool replays;           // a rejection means decoding the accepted tokens again
+    };
+
+    Planner(const CostProfile &profile, const Setting &setting);
+
+    // Starts a step at `position` that can verify `limit` guesses and first has to decode
+    // `n_draft_steps` times on the draft context.
+    void start(size_t position, size_t limit, double n_draft_steps = 0);
+
+    // Whether more guesses, none likelier than `chance`, could still raise the rate.
+    bool could_gain(double chance) const;
+    // `chance` is that of the guess and all before it on its path being accepted.
+    void offer(double chance);
+
+    size_t best_size() const { return best_size_; }
+    double best_rate() const { return best_rate_; }
+
+    // What one decode of the draft context costs.
+    double draft_step() const { return draft_step_ / single_; }
+    // What one more row costs in a large batch.
+    double row_cost() const { return (row_cost_ + row_extra_) / single_; }
+
+  private:
+    double cost(size_t n_guesses) const;
+
+    std::vector<double> costs_; // by number of guesses, in nanoseconds
+    double row_cost_;
+    double attention_; // per row and position
+    double draft_step_;
+    bool replays_;
+
+    double row_extra_ = 0;
+    double single_ = 1;
+    double spent_ = 0;
+    size_t limit_ = 0;
+    size_t size_ = 0;
+    double expected_ = 1;
+    double last_chance_ = 1;
+    double replay_ = 0;
+    size_t best_size_ = 0;
+    double best_rate_ = 1;
+};
+
+} // namespace speculative

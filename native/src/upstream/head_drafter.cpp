@@ -1,0 +1,62 @@
+#include "upstream/head_drafter.h"
+
+#include "host/scratch.h"
+
+#include <algorithm>
+
+namespace speculative {
+
+HeadDrafter::HeadDrafter(const Config &config, size_t n_max, Context &target, Context &draft,
+                         Rollback &rollback)
+    : kind_(config.model_kind()), lag_(kind_ == "draft-eagle3" ? 1 : 0), context_(draft),
+      rollback_(rollback),
+      session_(config, {kind_, draft.n_sequences(), target.raw(), draft.raw(), n_max, true}) {
+    // Upstream aborts if it reads hidden states before the target has made room for them.
+    Scratch(target).decode(1, false);
+}
+
+double HeadDrafter::n_decodes(size_t /*n_guesses*/) const {
+    // Each makes its longest draft whatever it is asked for; DFlash in one larger batch.
+    const auto longest = static_cast<double>(max_draft());
+    return kind_ == "draft-mtp" || kind_ == "draft-eagle3" ? longest : 1 + longest / 4;
+}
+
+void HeadDrafter::restart(SeqId seq, const Tokens &history, size_t n_kept) {
+    rollback_.undo(seq, n_kept);
+    if (kind_ == "draft-mtp" && n_kept < history.size()) {
+        // Upstream would carry the last hidden row of one request into the next.
+        session_.set_state(seq, std::vector<uint8_t>(session_.state(seq).size()));
+    }
+    session_.begin(seq, {});
+}
+
+// llama.cpp refuses a batch that skips positions, unless the sequence is empty.
+void HeadDrafter::close_gap(SeqId seq, size_t position) {
+    if (context_.n_held(seq) + lag_ < position) {
+        context_.clear(seq);
+    }
+}
+
+void HeadDrafter::observe(const Batch &batch) {
+    for_each_run(batch, [&](Span<Row> rows) { close_gap(rows[0].seq, rows[0].position); });
+    if (!session_.process(batch)) {
+        // Drafts get worse for a while, but the target's output does not depend on them.
+        for_each_run(batch, [&](Span<Row> rows) { context_.clear(rows[0].seq); });
+    }
+}
+
+void HeadDrafter::guess(const DraftRequest &request, float /*worthwhile*/, Draft &draft,
+                        std::vector<float> &confidences) {
+    confidences.clear();
+    const size_t position = request.history.size();
+    close_gap(request.seq, position);
+    draft.extend(session_.draft(request.seq, {}, position, draft[0].token, request.limit));
+    rollback_.undo(request.seq, position);
+}
+
+void HeadDrafter::accept(SeqId seq, const Tokens &history, size_t n_accepted, bool /*own*/) {
+    session_.accept(seq, n_accepted);
+    rollback_.undo(seq, history.size() - lag_);
+}
+
+} // namespace speculative

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "host/rollback.h"
+#include "upstream/session.h"
+
+namespace speculative {
+
+// The kinds that read the target's hidden states: MTP, EAGLE-3 and the DFlash family. They must
+// see every batch of the target as it is decoded; what they miss is lost to their context.
+class HeadDrafter : public CostlyDrafter {
+  public:
+    HeadDrafter(const Config &config, size_t n_max, Context &target, Context &draft,
+                Rollback &rollback);
+
+    size_t max_draft() const override { return session_.max_draft(); }
+    double n_decodes(size_t n_guesses) const override;
+
+    void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
+    void observe(const Batch &batch) override;
+    void guess(const DraftRequest &request, float worthwhile, Draft &draft,
+               std::vector<float> &confidences) override;
+    void accept(SeqId seq, const Tokens &history, size_t n_accepted, bool own) override;
+
+  private:
+    void close_gap(SeqId seq, size_t position);
+
+    std::string kind_;
+    // EAGLE-3 pairs each position with the next token, so its context is one position behind.
+    size_t lag_;
+    Context &context_;
+    Rollback &rollback_;
+    Session session_;
+};
+
+} // namespace speculative

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "upstream/session.h"
+
+namespace speculative {
+
+// One of upstream's n-gram kinds.
+class LookupDrafter : public Drafter {
+  public:
+    LookupDrafter(const Config &config, const std::string &kind, size_t n_sequences)
+        : session_(config, {kind, n_sequences}), begun_(n_sequences) {}
+
+    size_t max_draft() const override { return session_.max_draft(); }
+
+    void restart(SeqId seq, const Tokens & /*history*/, size_t /*n_kept*/) override {
+        begun_[seq] = false;
+    }
+
+    void draft(const DraftRequest &request, Draft &draft) override {
+        // Upstream wants the whole prompt when it begins, which is first known here.
+        if (!begun_[request.seq]) {
+            session_.begin(request.seq, request.history);
+            begun_[request.seq] = true;
+        }
+        draft.extend(session_.draft(request.seq, request.history, request.history.size(),
+                                    draft[0].token, request.limit));
+    }
+
+    void accept(SeqId seq, const Tokens & /*history*/, size_t n_accepted, bool own) override {
+        if (own) {
+            session_.accept(seq, n_accepted);
+        }
+    }
+
+  private:
+    Session session_;
+    std::vector<bool> begun_;
+};
+
+} // namespace speculative

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "config.h"
+#include "drafter.h"
+
+#include <llama.h>
+#include <memory>
+
+namespace speculative {
+
+// One of upstream's kinds, running in a common_speculative of its own. Only its source file
+// includes llama.cpp's common/ headers, so a new upstream changes that file alone.
+class Session {
+  public:
+    struct Setting {
+        std::string kind;
+        size_t n_sequences;
+        llama_context *target = nullptr;
+        llama_context *draft = nullptr;
+        size_t n_max = 0; // of a model kind
+        // Takes accepts for drafts that it did not make, as a kind that reads hidden states must.
+        bool follows_others = false;
+    };
+
+    Session(const Config &config, const Setting &setting);
+    Session(const Session &) = delete;
+    Session &operator=(const Session &) = delete;
+    ~Session();
+
+    size_t max_draft() const;
+
+    void begin(SeqId seq, const Tokens &prompt);
+    bool process(const Batch &batch);
+    // At most `limit` tokens to follow `last`, which is at `position`. Lookup kinds search
+    // `history`. The result lives until the next call.
+    const Tokens &draft(SeqId seq, const Tokens &history, size_t position, Token last,
+                        size_t limit);
+    void accept(SeqId seq, size_t n_accepted);
+
+    std::vector<uint8_t> state(SeqId seq) const;
+    void set_state(SeqId seq, const std::vector<uint8_t> &state);
+
+  private:
+    struct Upstream;
+
+    std::unique_ptr<Upstream> upstream_;
+    Tokens result_;
+};
+
+} // namespace speculative

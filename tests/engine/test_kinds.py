@@ -1,0 +1,75 @@
+"""Every kind gives plain's tokens, through the driver and through a host's own loop."""
+
+import pytest
+
+from speculative_llama import runtime_info
+from tests.support import (
+    PROMPT,
+    assert_speculated,
+    decode,
+    driven_tokens,
+    host_loop_tokens,
+    isolated,
+    plain_tokens,
+    run_of,
+    speculator,
+)
+
+SHORT_MATCHES = {
+    "ngram-simple": {"ngram_simple_size_n": 3, "ngram_simple_size_m": 7},
+    "ngram-map-k": {"ngram_map_k_size_n": 3, "ngram_map_k_size_m": 7},
+    "ngram-map-k4v": {"ngram_map_k4v_size_n": 3, "ngram_map_k4v_size_m": 7},
+    "ngram-mod": {"ngram_mod_n_match": 3, "ngram_mod_n_min": 2, "ngram_mod_n_max": 7},
+}
+HEADS = ["eagle3", "dflash", "dflash2", "dspark", "lilicorr"]
+SETUPS = [
+    *[("dense", kind, None) for kind in ["auto", "suffix", *SHORT_MATCHES]],
+    *[("dense", f"draft-{head}", head) for head in HEADS],
+    *[("dense", "auto", draft) for draft in ["dense-draft", "eagle3", "dspark"]],
+    *[(model, "auto", None) for model in ["swa", "hybrid", "recurrent"]],
+    ("dense", "draft-simple", "dense-draft"),
+    ("dense", "draft-simple", "recurrent-draft"),
+    ("dense", "suffix,draft-simple", "dense-draft"),
+    ("recurrent", "draft-simple", "dense-draft"),
+    ("hybrid", "draft-mtp", "mtp-head"),
+    ("hybrid-mtp", "draft-mtp", None),
+    ("hybrid-mtp", "ngram-simple,draft-mtp", None),
+]
+
+
+def test_the_setups_cover_every_kind():
+    named = {kind for _, kinds, _ in SETUPS for kind in kinds.split(",")}
+    assert named | {"none"} == set(runtime_info().kinds)
+
+
+@pytest.mark.parametrize("seed", [None, 7], ids=["greedy", "seeded"])
+@pytest.mark.parametrize("loop", ["driver", "host"])
+@pytest.mark.parametrize(("model", "kinds", "draft"), SETUPS)
+@isolated
+def test_tokens_equal_plains(model, kinds, draft, loop, seed):
+    options = SHORT_MATCHES.get(kinds.split(",")[0])
+    target, spec = speculator(model, kinds, draft, options, n_rs_seq=4)
+    if loop == "driver":
+        tokens = driven_tokens(spec, 200, seed)
+    else:
+        tokens = host_loop_tokens(target, spec, 200, {0: PROMPT}, seed)[0]
+    assert tokens == plain_tokens(model, 200, seed)
+    assert_speculated(spec.stats())
+
+
+@isolated
+def test_mtp_stays_in_step_when_another_source_drafted():
+    """From the wrong hidden row, the constructed MTP layer is never right."""
+    target, spec = speculator("hybrid-mtp", "draft-mtp", n_rs_seq=4)
+    text = PROMPT + plain_tokens("hybrid-mtp", 100)
+    spec.begin()
+    spec.process_batch(*decode(target, run_of(PROMPT)))
+    hits = []
+    for root in range(len(PROMPT), len(text) - 4, 2):
+        foreign = [text[root + 1], 5, 6]
+        spec.suggest(foreign)
+        assert spec.draft(text[root]) == foreign
+        spec.process_batch(*decode(target, run_of([text[root], *foreign], root)))
+        spec.accept(1)
+        hits.append(spec.draft(text[root + 2])[0] == text[root + 3])
+    assert sum(hits) > len(hits) / 2

@@ -1,0 +1,51 @@
+"""Costs are measured once, stored, and decide what is verified."""
+
+import pytest
+
+from tests.support import assert_speculated, speculative
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    monkeypatch.setattr("speculative_llama.profiles.cache_folder", lambda: tmp_path)
+    return lambda: sorted(tmp_path.glob("profiles/*.txt"))
+
+
+def measured(**settings):
+    return speculative("dense", cost_profile=None, **settings).speculative_info.profile
+
+
+def test_a_profile_is_measured_once_for_each_setting(stored):
+    first = measured()
+    assert [path.read_text() for path in stored()] == [first]
+    assert measured() == first
+    measured(flash_attn=True)
+    assert len(stored()) == 2
+
+
+def test_a_damaged_profile_is_measured_again(stored):
+    measured()
+    stored()[0].write_bytes(b"\xff1=")
+    assert measured() == stored()[0].read_text()
+
+
+def test_a_cache_folder_that_cannot_be_made_is_no_obstacle(stored, tmp_path):
+    (tmp_path / "profiles").write_text("in the way")
+    assert measured().startswith("1=")
+
+
+def generate(profile, draft=None):
+    llm = speculative("dense", draft=draft, cost_profile=profile)
+    llm("Hello world", max_tokens=200, temperature=0)
+    return llm.speculative_stats
+
+
+def test_nothing_is_verified_where_a_batch_saves_nothing():
+    assert generate("1=100 2=200 4=400 8=800").drafted == 0
+
+
+def test_cheaper_batches_get_longer_drafts():
+    dear, cheap = generate("1=100 2=150 4=250 8=450"), generate("1=100 2=101 4=103 8=107")
+    assert_speculated(dear)
+    assert cheap.drafted > 2 * dear.drafted
+    assert cheap.steps < dear.steps

@@ -1,0 +1,43 @@
+// The planner stops early and still finds the size that trying all of them finds.
+
+#include "check.h"
+#include "plan/planner.h"
+
+#include <random>
+
+using namespace speculative;
+
+int main() {
+    std::mt19937 random(1);
+    std::uniform_real_distribution<double> unit(0, 1);
+    int n_drafting = 0;
+    for (int round = 0; round < 2000; ++round) {
+        CostProfile profile;
+        const double slope = unit(random);
+        for (const size_t n_rows : {1, 2, 3, 4, 6, 8, 16}) {
+            profile.record(n_rows, 1e6 * (1 + slope * (n_rows - 1) * (0.5 + unit(random))));
+        }
+        profile = CostProfile::parse(profile.text());
+        const Planner::Setting setting{31, 1e-4, round % 2 == 0};
+        Planner early(profile, setting);
+        Planner exhaustive(profile, setting);
+        const size_t limit = random() % 32;
+        early.start(round, limit);
+        exhaustive.start(round, limit);
+
+        const double doubt = unit(random);
+        double chance = 1;
+        bool searching = true;
+        for (size_t size = 0; size < limit; ++size) {
+            chance *= 1 - doubt * unit(random);
+            exhaustive.offer(chance);
+            if ((searching = searching && early.could_gain(chance))) {
+                early.offer(chance);
+            }
+        }
+        CHECK(early.best_size() == exhaustive.best_size());
+        CHECK(early.best_size() <= limit && early.best_rate() >= 1);
+        n_drafting += early.best_size() > 0 ? 1 : 0;
+    }
+    CHECK(n_drafting > 200 && n_drafting < 1800);
+}

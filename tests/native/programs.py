@@ -1,0 +1,23 @@
+"""Compiles the C++ programs beside this file."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from speculative_llama.upstream import llama_cpp_source
+
+NATIVE = Path(__file__).parents[2] / "native"
+SANITIZERS = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+
+def compile_program(name, sources, folder, flags=SANITIZERS):
+    """`sources` are paths, which if relative start at native/src."""
+    upstream = llama_cpp_source()
+    includes = [NATIVE / "src", NATIVE / "include", upstream, upstream / "include"]
+    includes.append(upstream / "ggml" / "include")
+    program = folder / name
+    command = [os.environ.get("CXX", "c++"), "-std=c++17", "-O1", *flags, "-o", program]
+    command += [f"-I{include}" for include in includes]
+    command += [Path(__file__).with_name(f"{name}.cpp"), *(NATIVE / "src" / s for s in sources)]
+    subprocess.run(command, check=True)
+    return program
