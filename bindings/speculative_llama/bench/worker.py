@@ -40,7 +40,8 @@ class _CountingLookup(LlamaPromptLookupDecoding):
 def _load(engine: str, settings: ModelSettings) -> Loaded:
     if engine == "speculative":
         llm = settings.load_speculative()
-        return llm, lambda: llm.speculative_stats.steps
+        # Our count includes the prompt's pass.
+        return llm, lambda: llm.speculative_stats.steps - 1
     if engine == "prompt-lookup":
         lookup = _CountingLookup()
         # Without logits_all it raises once the text is longer than a batch.
