@@ -32,7 +32,8 @@ target_include_directories(speculative
 target_compile_definitions(speculative PRIVATE
     SPECULATIVE_LLAMA_COMMIT="${SPECULATIVE_LLAMA_COMMIT}")
 find_package(Threads REQUIRED)
-target_link_libraries(speculative PRIVATE llama_common llama_imports Threads::Threads)
+target_link_libraries(speculative PRIVATE llama_common llama_imports Threads::Threads
+    ${CMAKE_DL_LIBS})
 if(NOT MSVC)
     target_compile_options(speculative PRIVATE
         -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${SPECULATIVE_WERROR}>:-Werror>)

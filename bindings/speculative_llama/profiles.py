@@ -53,7 +53,7 @@ def with_stored_profile(key: str, make: Callable[[str | None], Speculator]) -> S
             speculator = make(stored)
         except ArgumentError:
             speculator = make(None)  # raises again unless the stored profile was at fault
-        if (measured := speculator.info.profile) != stored:
+        if (measured := speculator.info.profile) and measured != stored:
             with contextlib.suppress(OSError):
                 path.write_text(measured)
         return speculator

@@ -211,7 +211,7 @@ typedef struct speculative_info {
     int32_t draft_rollback;  /* SPECULATIVE_ROLLBACK_NONE without a draft context */
     uint32_t max_draft;      /* no draft is longer */
     const char *kinds;       /* the kinds in use, with "auto" followed by what it chose */
-    const char *profile;     /* batch costs to store for this model and machine, or "" */
+    const char *profile;     /* batch costs to store, or "" if none were measured well */
 } speculative_info;
 
 /* Fills `info`. Since 1.0. */

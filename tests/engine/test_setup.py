@@ -40,7 +40,6 @@ def test_the_rollback_check_leaves_the_cached_prompt_intact(model, fields, rollb
     before = logits(target)
     spec = Speculator(target)  # with no profile, so that it measures one too
     assert spec.info.target_rollback == rollback
-    assert spec.info.profile.startswith("1=")
     np.testing.assert_array_equal(logits(target), before)
 
     spec.begin(PROMPT)

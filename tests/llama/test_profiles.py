@@ -12,7 +12,9 @@ def stored(tmp_path, monkeypatch):
 
 
 def measured(**settings):
-    return speculative("dense", cost_profile=None, **settings).speculative_info.profile
+    """A busy moment gives no profile to keep, and the next object measures again."""
+    objects = (speculative("dense", cost_profile=None, **settings) for _ in range(100))
+    return next(profile for llm in objects if (profile := llm.speculative_info.profile))
 
 
 def test_a_profile_is_measured_once_for_each_setting(stored):

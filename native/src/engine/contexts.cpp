@@ -2,7 +2,6 @@
 
 #include "error.h"
 #include "host/pairing.h"
-#include "host/profiler.h"
 
 namespace speculative {
 
@@ -20,7 +19,7 @@ Contexts::Contexts(const speculative_host &host, Config &config)
     }
     pair(config);
     if (host.profile != nullptr && *host.profile != '\0') {
-        profile_ = CostProfile::parse(host.profile);
+        costs_.profile = CostProfile::parse(host.profile);
     }
     target_rollback_ = std::make_unique<Rollback>(target_, "target");
     if (draft_) {
@@ -58,10 +57,10 @@ void Contexts::check_draft_context() const {
 }
 
 const CostProfile &Contexts::profile() {
-    if (profile_.empty() || (draft_ && profile_.draft_step() == 0)) {
-        profile_ = measure_costs(target_, draft_.get());
+    if (costs_.profile.empty() || (draft_ && costs_.profile.draft_step() == 0)) {
+        costs_ = measure_costs(target_, draft_.get());
     }
-    return profile_;
+    return costs_.profile;
 }
 
 } // namespace speculative

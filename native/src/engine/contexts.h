@@ -2,8 +2,8 @@
 
 #include "config.h"
 #include "host/model_facts.h"
+#include "host/profiler.h"
 #include "host/rollback.h"
-#include "plan/cost_profile.h"
 #include "speculative.h"
 
 namespace speculative {
@@ -25,7 +25,8 @@ class Contexts {
 
     // Measured on first use, unless the host gave one that covers these contexts.
     const CostProfile &profile();
-    std::string profile_text() const { return profile_.text(); }
+    // Empty unless there is a profile worth keeping.
+    std::string profile_text() const { return costs_.steady ? costs_.profile.text() : ""; }
 
   private:
     void pair(Config &config) const;
@@ -33,7 +34,7 @@ class Contexts {
 
     Context target_;
     std::unique_ptr<Context> draft_;
-    CostProfile profile_;
+    Measurement costs_;
     std::unique_ptr<Rollback> target_rollback_;
     std::unique_ptr<Rollback> draft_rollback_;
 };

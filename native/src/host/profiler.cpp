@@ -3,6 +3,7 @@
 #include "host/scratch.h"
 
 #include <algorithm>
+#include <vector>
 
 namespace speculative {
 namespace {
@@ -11,14 +12,21 @@ namespace {
 constexpr double kBudgetInSteps = 38;
 constexpr int kMaxRounds = 5;
 // The most telling sizes come first, in case the budget ends early.
-constexpr size_t kSizes[] = {1, 1, 4, 2, 8, 16, 3, 12, 6, 1, 32, 24, 5};
+constexpr size_t kSizes[] = {1, 1, 4, 2, 8, 1, 16, 3, 12, 6, 1, 32, 24, 5};
 
 // Multiply-adds of attention, in half precision, are about this much slower than the weights'.
 constexpr double kAttentionSlowdown = 6;
 
+// Threads that wait for a core make times erratic, and use up the budget early.
+bool agree(std::vector<double> singles) {
+    constexpr double kTolerance = 1.25;
+    std::sort(singles.begin(), singles.end());
+    return singles.size() >= 3 && singles[singles.size() / 2] <= kTolerance * singles.front();
+}
+
 } // namespace
 
-CostProfile measure_costs(Context &target, Context *draft) {
+Measurement measure_costs(Context &target, Context *draft) {
     CostProfile profile;
     double spent = 0;
     if (draft != nullptr) {
@@ -29,6 +37,7 @@ CostProfile measure_costs(Context &target, Context *draft) {
         spent += first + second;
     }
     Scratch scratch(target);
+    std::vector<double> singles;
     const size_t largest = std::min(target.n_verifiable(), target.n_positions());
     for (int round = 0; round < kMaxRounds; ++round) {
         for (const size_t n_rows : kSizes) {
@@ -39,10 +48,13 @@ CostProfile measure_costs(Context &target, Context *draft) {
                 const auto elapsed = static_cast<double>(scratch.decode(n_rows, true));
                 profile.record(n_rows, elapsed);
                 spent += elapsed;
+                if (n_rows == 1) {
+                    singles.push_back(elapsed);
+                }
             }
         }
     }
-    return profile;
+    return {profile, agree(singles)};
 }
 
 double attention_share(const Context &target) {

@@ -5,9 +5,15 @@
 
 namespace speculative {
 
+struct Measurement {
+    CostProfile profile;
+    // False if the machine was too busy for the profile to be worth keeping.
+    bool steady = true;
+};
+
 // Times batches of the target, and a step of the draft context if there is one, for about as long
 // as 40 plain tokens take.
-CostProfile measure_costs(Context &target, Context *draft);
+Measurement measure_costs(Context &target, Context *draft);
 
 // How much each position of context adds to the cost of a row, as a share of that cost.
 double attention_share(const Context &target);
