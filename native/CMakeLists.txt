@@ -27,7 +27,7 @@ include(cmake/Upstream.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(speculative SHARED ${sources})
 target_include_directories(speculative
-    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     PRIVATE src)
 target_compile_definitions(speculative PRIVATE
     SPECULATIVE_LLAMA_COMMIT="${SPECULATIVE_LLAMA_COMMIT}")
@@ -52,7 +52,4 @@ else()
         "LINKER:--version-script=${exports}.map,--gc-sections,-z,lazy")
 endif()
 
-if(SKBUILD)
-    install(TARGETS speculative
-        LIBRARY DESTINATION speculative_llama/lib RUNTIME DESTINATION speculative_llama/lib)
-endif()
+include(cmake/Install.cmake)

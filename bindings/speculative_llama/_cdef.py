@@ -3,7 +3,7 @@
 # fmt: off
 
 SPECULATIVE_ABI_MAJOR = 1
-SPECULATIVE_ABI_MINOR = 0
+SPECULATIVE_ABI_MINOR = 1
 SPECULATIVE_OK = 0
 SPECULATIVE_ERROR_ARGUMENT = 1
 SPECULATIVE_ERROR_CALL_ORDER = 2
@@ -63,6 +63,7 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_host": ("struct", (1, 0), "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; } speculative_host;"),
     "speculative_handle": ("type", (1, 0), "typedef struct speculative_handle speculative_handle;"),
     "speculative_init": ("function", (1, 0), "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);"),
+    "speculative_configure": ("function", (1, 1), "speculative_status speculative_configure(speculative_handle *, const speculative_config *);"),
     "speculative_free": ("function", (1, 0), "void speculative_free(speculative_handle *);"),
     "SPECULATIVE_ROLLBACK_NONE": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_NONE 0"),
     "SPECULATIVE_ROLLBACK_WHOLE": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_WHOLE 1"),
@@ -71,7 +72,7 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_info": ("struct", (1, 0), "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; } speculative_info;"),
     "speculative_get_info": ("function", (1, 0), "speculative_status speculative_get_info(speculative_handle *, speculative_info *);"),
     "speculative_begin": ("function", (1, 0), "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);"),
-    "speculative_request": ("struct", (1, 0), "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; } speculative_request;"),
+    "speculative_request": ("struct", (1, 0), "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; } speculative_request;"),
     "speculative_set_request": ("function", (1, 0), "speculative_status speculative_set_request(speculative_handle *, int32_t, const speculative_request *);"),
     "SPECULATIVE_EVAL_ALL_LOGITS": ("constant", (1, 0), "#define SPECULATIVE_EVAL_ALL_LOGITS 1"),
     "speculative_eval": ("function", (1, 0), "speculative_status speculative_eval(speculative_handle *, int32_t, const int32_t *, uint32_t, uint32_t);"),
@@ -83,6 +84,8 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_batch": ("struct", (1, 0), "typedef struct speculative_batch { uint32_t struct_size; uint32_t n_tokens; const int32_t *tokens; const int32_t *positions; const int32_t *seq_ids; const int8_t *outputs; } speculative_batch;"),
     "speculative_process_batch": ("function", (1, 0), "speculative_status speculative_process_batch(speculative_handle *, const speculative_batch *);"),
     "speculative_accept": ("function", (1, 0), "speculative_status speculative_accept(speculative_handle *, int32_t, uint32_t);"),
+    "speculative_save_state": ("function", (1, 1), "speculative_status speculative_save_state(speculative_handle *, int32_t, const uint8_t **, uint64_t *);"),
+    "speculative_load_state": ("function", (1, 1), "speculative_status speculative_load_state(speculative_handle *, int32_t, const uint8_t *, uint64_t);"),
     "speculative_stats": ("struct", (1, 0), "typedef struct speculative_stats { uint64_t struct_size; uint64_t generated; uint64_t steps; uint64_t drafted; uint64_t accepted; uint64_t prompt_ns; uint64_t verify_ns; uint64_t draft_ns; uint64_t sample_ns; } speculative_stats;"),
     "speculative_get_stats": ("function", (1, 0), "speculative_status speculative_get_stats(speculative_handle *, int32_t, speculative_stats *);"),
 }

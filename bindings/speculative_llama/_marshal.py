@@ -18,7 +18,10 @@ StrPath = str | os.PathLike[str]
 
 def struct(name: str, **fields: object) -> Any:
     """A zeroed struct with its size set. It does not keep what `fields` point to alive."""
-    return ffi.new(f"{name} *", {"struct_size": ffi.sizeof(name), **fields})
+    try:
+        return ffi.new(f"{name} *", {"struct_size": ffi.sizeof(name), **fields})
+    except OverflowError as error:
+        raise ArgumentError(f"a field of {name} is out of range: {error}") from None
 
 
 def int32_array(values: Tokens) -> Any:

@@ -1,15 +1,37 @@
 """Puts the native driver under `Llama`'s own generation loop."""
 
-import threading
-from collections.abc import Sequence
-from typing import Any
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 import llama_cpp
 import numpy as np
 from llama_cpp._internals import LlamaContext
 
-from speculative_llama.errors import CallOrderError
+from speculative_llama.errors import SpeculativeError
 from speculative_llama.speculator import Speculator
+from speculative_llama.turns import Turns
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _in_a_turn(method: _Method) -> _Method:
+    @functools.wraps(method)
+    def taking_turn(self: "DrivenLlama", *args: Any, **kwargs: Any) -> Any:
+        with self._turns:
+            return method(self, *args, **kwargs)
+
+    return cast(_Method, taking_turn)
+
+
+def _while_open(method: _Method) -> _Method:
+    @functools.wraps(method)
+    def checking(self: "DrivenLlama", *args: Any, **kwargs: Any) -> Any:
+        self._turns.require_open()
+        return method(self, *args, **kwargs)
+
+    return cast(_Method, checking)
 
 
 class DrivenLlama(llama_cpp.Llama):
@@ -22,13 +44,22 @@ class DrivenLlama(llama_cpp.Llama):
 
     _speculator: Speculator | None = None
     _context: LlamaContext
-    _lock: threading.RLock
     # `n_tokens` as the speculator knows it, or None if someone else may have changed the context.
     _n_driven: int | None = None
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._turns = Turns()
+        super().__init__(*args, **kwargs)
+
+    create_chat_completion = _in_a_turn(llama_cpp.Llama.create_chat_completion)
+    embed = _in_a_turn(llama_cpp.Llama.embed)
+    reset = _in_a_turn(llama_cpp.Llama.reset)
+    tokenize = _while_open(llama_cpp.Llama.tokenize)
+    detokenize = _while_open(llama_cpp.Llama.detokenize)
+
     @property
     def _ctx(self) -> LlamaContext:
-        with self._lock:
+        with self._turns.lock:
             if self._speculator is not None and self._speculator.available:
                 self._n_driven = None
                 self._speculator.settle()
@@ -39,11 +70,11 @@ class DrivenLlama(llama_cpp.Llama):
         self._context = context
 
     def n_ctx(self) -> int:
+        self._turns.require_open()
         return self._context.n_ctx()
 
     def eval(self, tokens: Sequence[int]) -> None:
-        with self._lock:
-            self._require_open()
+        with self._turns:
             if self._speculator is None:
                 super().eval(tokens)
                 return
@@ -52,17 +83,39 @@ class DrivenLlama(llama_cpp.Llama):
                 self._eval_batch(self._speculator, tokens[start : start + self.n_batch])
 
     def sample(self, *args: Any, **kwargs: Any) -> int:
-        with self._lock:
-            self._require_open()
+        with self._turns:
             last = self.n_tokens - 1
             in_step = self._n_driven == self.n_tokens and kwargs.get("idx", last) == last
             if self._speculator is None or self._sampler is None or not in_step or args:
                 return int(super().sample(*args, **kwargs))
             return self._speculator.sample(self._sampler)
 
-    def _require_open(self) -> None:
-        if self._context.ctx is None:
-            raise CallOrderError("this model is closed; load it again")
+    def save_state(self) -> llama_cpp.LlamaState:
+        with self._turns:
+            state = super().save_state()
+            if self._speculator is not None and self.n_tokens > 0:
+                self._catch_up(self._speculator)
+                # An attribute and not a subclass, so that plain `Llama` can unpickle it.
+                vars(state)["speculative_state"] = self._speculator.save_state()
+            return state
+
+    def load_state(self, state: llama_cpp.LlamaState) -> None:
+        with self._turns:
+            super().load_state(state)
+            if self._speculator is not None and "speculative_state" in vars(state):
+                # Of another kind or draft model, it is no use, and drafting resumes without it.
+                with contextlib.suppress(SpeculativeError):
+                    self._catch_up(self._speculator)
+                    self._speculator.load_state(vars(state)["speculative_state"])
+
+    def close(self) -> None:
+        # A constructor that failed early leaves nothing to close.
+        if hasattr(self, "_stack"):
+            with self._turns.lock:
+                if self._speculator is not None:
+                    self._speculator.close()
+                self._turns.closed = True
+                super().close()
 
     def _catch_up(self, speculator: Speculator) -> None:
         if self._n_driven != self.n_tokens:

@@ -3,10 +3,10 @@
 import functools
 import inspect
 import os
-import threading
-from collections.abc import Generator, Sequence
+import types
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import llama_cpp
 from llama_cpp._utils import suppress_stdout_stderr
@@ -16,10 +16,12 @@ from speculative_llama.draft_context import open_draft_context
 from speculative_llama.driven import DrivenLlama
 from speculative_llama.errors import IncompatibleError
 from speculative_llama.profiles import profile_key, with_stored_profile
+from speculative_llama.runtime import runtime_info
 from speculative_llama.speculator import Info, Requirements, Speculator, inspect_models
 from speculative_llama.stats import SpeculativeStats
 
-_Item = TypeVar("_Item")
+_TokenStream = Generator[int, Sequence[int] | None, None]
+_HOST_GENERATE = inspect.signature(llama_cpp.Llama.generate)
 _HOST_PARAMETERS = inspect.signature(llama_cpp.Llama.__init__).parameters
 _NO_REQUIREMENTS = Requirements(needs_draft_context=False, mtp=False, n_rs_seq=0)
 
@@ -62,9 +64,9 @@ class SpeculativeLlama(DrivenLlama):
         cost_profile: str | None = None,
         **kwargs: Any,
     ) -> None:
-        self._lock = threading.RLock()
         self._kinds = speculative
         self._options = dict(speculative_options or {})
+        self._built_with = (self._kinds, self._options)
         self._draft_model_path = draft_model_path
         self._cost_profile = cost_profile
         self._earlier_stats = SpeculativeStats()
@@ -85,6 +87,7 @@ class SpeculativeLlama(DrivenLlama):
             if not (optional and isinstance(error, IncompatibleError)):
                 self.close()
                 raise
+        self._first_kinds = self._speculator.info.kinds if self._speculator else ()
 
     def _amend(self, needs: Requirements, kwargs: dict[str, Any]) -> dict[str, dict[str, object]]:
         names = ("n_ctx", "n_batch", "n_ubatch")
@@ -109,9 +112,44 @@ class SpeculativeLlama(DrivenLlama):
         return with_stored_profile(key, make)
 
     @property
+    def speculative(self) -> str:
+        """The kinds in use. Set it between calls; options that they do not take lie dormant."""
+        return self._kinds
+
+    @speculative.setter
+    def speculative(self, kinds: str) -> None:
+        named = set(str(kinds).replace(",", " ").split())
+        if "auto" in named:
+            named |= {"suffix", *(kind for kind in self._first_kinds if kind.startswith("draft-"))}
+        known = runtime_info().options
+        options = {k: v for k, v in self._options.items() if named.intersection(known[k].kinds)}
+        self._configure(kinds, options)
+        self._kinds = kinds
+
+    @property
+    def speculative_options(self) -> Options:
+        """Set it as a whole, between calls, to options of the kinds in use."""
+        return types.MappingProxyType(self._options)
+
+    @speculative_options.setter
+    def speculative_options(self, options: Options) -> None:
+        self._configure(self._kinds, options)
+        self._options = dict(options)
+
+    def _configure(self, kinds: str, options: Options) -> None:
+        with self._turns:
+            if self._speculator is not None:
+                self._speculator.configure(kinds, options)
+            elif options or kinds not in ("auto", "none"):
+                raise IncompatibleError(
+                    "this model was loaded for embeddings or its vocabulary; to speculate with "
+                    "it, name a kind when you load it"
+                )
+
+    @property
     def speculative_stats(self) -> SpeculativeStats:
         """What the last generation did, so far."""
-        with self._lock:
+        with self._turns.lock:
             now = self._speculator.stats() if self._speculator else SpeculativeStats()
             return now - self._earlier_stats
 
@@ -121,33 +159,49 @@ class SpeculativeLlama(DrivenLlama):
         return self._speculator.info if self._speculator else None
 
     @functools.wraps(llama_cpp.Llama.generate)
-    def generate(self, *args: Any, **kwargs: Any) -> Generator[int, Sequence[int] | None, None]:
-        with self._lock:
-            max_tokens, self._max_tokens = self._max_tokens, 0
-            if self._speculator is not None:
-                self._n_driven = None
-                self._earlier_stats = self._speculator.stats()
-                self._speculator.set_request(max_tokens=max_tokens)
-        yield from super().generate(*args, **kwargs)
+    def generate(self, *args: Any, **kwargs: Any) -> _TokenStream:
+        given = _HOST_GENERATE.bind(self, *args, **kwargs)
+        given.apply_defaults()
+        # Mirostat learns from the token that it picked itself, so its pick must stand.
+        temperature = 0 if given.arguments["mirostat_mode"] else given.arguments["temp"]
+        return self._turns.stream(self._generate(temperature, super().generate(*args, **kwargs)))
+
+    def _generate(self, temperature: float, tokens: _TokenStream) -> _TokenStream:
+        max_tokens, self._max_tokens = self._max_tokens, 0
+        if self._speculator is not None:
+            self._n_driven = None
+            self._earlier_stats = self._speculator.stats()
+            self._speculator.set_request(
+                max_tokens=max_tokens, temperature=temperature, seed=self._seed % 2**32
+            )
+        yield from tokens
 
     def _create_completion(self, *args: Any, **kwargs: Any) -> Any:
-        self._max_tokens = min(max(kwargs.get("max_tokens") or 0, 0), self._n_ctx)
+        chunks = super()._create_completion(*args, **kwargs)
+        return self._turns.stream(self._complete(kwargs.get("max_tokens") or 0, chunks))
+
+    def _complete(self, max_tokens: int, chunks: Iterator[Any]) -> Generator[Any, None, None]:
+        # `generate` has no argument for it, and starts before the first chunk comes.
+        self._max_tokens = min(max(max_tokens, 0), self._n_ctx)
         try:
-            yield from super()._create_completion(*args, **kwargs)
-        finally:
+            yield from chunks
+        except BaseException:
             self._max_tokens = 0
+            raise
 
     def __getstate__(self) -> dict[str, Any]:
         return {
             **super().__getstate__(),  # type: ignore[no-untyped-call]
-            "speculative": self._kinds,
-            "speculative_options": self._options,
+            "speculative": self._built_with[0],
+            "speculative_options": self._built_with[1],
             "draft_model_path": self._draft_model_path,
             "cost_profile": self._cost_profile,
+            "switched_to": (self._kinds, self._options),
         }
 
-    def close(self) -> None:
-        # A constructor that failed early leaves nothing to close.
-        if hasattr(self, "_stack"):
-            with self._lock:
-                super().close()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        kinds, options = state.pop("switched_to", (None, None))
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if kinds is not None and (kinds, options) != self._built_with:
+            self._options = options
+            self.speculative = kinds

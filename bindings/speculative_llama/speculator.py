@@ -142,13 +142,22 @@ class Speculator:
         counts = (found.generated, found.steps, found.drafted, found.accepted)
         return SpeculativeStats(*counts, *(nanoseconds / 1e9 for nanoseconds in times))
 
+    def configure(self, kinds: str, options: Options | None = None) -> None:
+        """Switches kinds and options between requests."""
+        config = Config(kinds, options)
+        self._handle.call("speculative_configure", config.pointer)
+
     def begin(self, tokens: Tokens = (), seq_id: int = 0) -> None:
         """Starts a request after `tokens`, which the target has already decoded."""
         self._call_with_tokens("speculative_begin", seq_id, tokens)
 
-    def set_request(self, seq_id: int = 0, *, max_tokens: int = 0) -> None:
-        request = struct("speculative_request", max_tokens=max_tokens)
-        self._handle.call("speculative_set_request", seq_id, request)
+    def set_request(
+        self, seq_id: int = 0, *, max_tokens: int = 0, temperature: float = 0, seed: int = 0
+    ) -> None:
+        fields = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed}
+        self._handle.call(
+            "speculative_set_request", seq_id, struct("speculative_request", **fields)
+        )
 
     def eval(self, tokens: Tokens, seq_id: int = 0, *, all_logits: bool = False) -> None:
         """Appends tokens. One token right after `sample` is decoded with a draft, if at all."""
@@ -196,6 +205,18 @@ class Speculator:
     def accept(self, n_accepted: int, seq_id: int = 0) -> None:
         """Keeps the start of the verified draft and rolls back the rest."""
         self._handle.call("speculative_accept", seq_id, n_accepted)
+
+    def save_state(self, seq_id: int = 0) -> bytes:
+        """What the sequence's drafters know beyond its tokens."""
+        state, size = ffi.new("const uint8_t **"), ffi.new("uint64_t *")
+        with self._handle.lock:
+            self._handle.call("speculative_save_state", seq_id, state, size)
+            return bytes(ffi.buffer(state[0], size[0]))
+
+    def load_state(self, state: bytes, seq_id: int = 0) -> None:
+        """Restores it, after the target's own state and `begin` with the same tokens."""
+        data = ffi.from_buffer("uint8_t[]", state)
+        self._handle.call("speculative_load_state", seq_id, data, len(state))
 
     def _call_with_tokens(self, function: str, seq_id: int, tokens: Tokens, *more: int) -> None:
         array = int32_array(tokens)

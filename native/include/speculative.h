@@ -46,7 +46,7 @@ struct llama_sampler;
 
 /* A minor version only adds; a major version may remove. Since 1.0. */
 #define SPECULATIVE_ABI_MAJOR 1
-#define SPECULATIVE_ABI_MINOR 0
+#define SPECULATIVE_ABI_MINOR 1
 
 /* The outcome of a call. The numbers are frozen. Since 1.0. */
 typedef int32_t speculative_status;
@@ -190,6 +190,13 @@ SPECULATIVE_API speculative_status speculative_init(const speculative_config *co
                                                     speculative_handle **handle);
 
 /*
+ * Switches kinds and options between requests. A draft context stays with the handle, and kinds
+ * that do not take one leave it idle. It may decode, as speculative_init does. Since 1.1.
+ */
+SPECULATIVE_API speculative_status speculative_configure(speculative_handle *handle,
+                                                         const speculative_config *config);
+
+/*
  * Frees a handle; null is ignored. No other call on it may be running or follow. A host that
  * goes on using the target context calls speculative_settle first. Since 1.0.
  */
@@ -231,6 +238,11 @@ SPECULATIVE_API speculative_status speculative_begin(speculative_handle *handle,
 typedef struct speculative_request {
     uint32_t struct_size;
     uint32_t max_tokens; /* nothing is drafted past this many more tokens; 0 for no limit */
+    /* The sampler's, for draft_sampling=probabilistic in the driver. Leave it 0 unless the sampler
+     * ends in llama_sampler_init_dist: drafts are then matched exactly. Since 1.1. */
+    float temperature;
+    /* For the draws of probabilistic drafting; LLAMA_DEFAULT_SEED for a random one. Since 1.1. */
+    uint32_t seed;
 } speculative_request;
 
 /* Describes a sequence's request, until the next such call. It is optional. Since 1.0. */
@@ -311,6 +323,25 @@ SPECULATIVE_API speculative_status speculative_process_batch(speculative_handle 
  */
 SPECULATIVE_API speculative_status speculative_accept(speculative_handle *handle, int32_t seq_id,
                                                       uint32_t n_accepted);
+
+/* ---- Saved state ---- */
+
+/*
+ * Gives what a sequence's drafters know beyond its tokens, to store beside the target's own state.
+ * It settles first. The bytes live until the handle's next call. Since 1.1.
+ */
+SPECULATIVE_API speculative_status speculative_save_state(speculative_handle *handle,
+                                                          int32_t seq_id, const uint8_t **state,
+                                                          uint64_t *n_bytes);
+
+/*
+ * Restores that state, to any sequence, after the host has restored the target's and has called
+ * speculative_begin with the same tokens. It is optional: without it, drafts are worse at first.
+ * Since 1.1.
+ */
+SPECULATIVE_API speculative_status speculative_load_state(speculative_handle *handle,
+                                                          int32_t seq_id, const uint8_t *state,
+                                                          uint64_t n_bytes);
 
 /* ---- Statistics ---- */
 

@@ -31,6 +31,8 @@ constexpr OptionSpec kOptions[] = {
     integer_option("draft_n_max", LOOKUP_KINDS ",suffix," MODEL_KINDS, "", 0),
     integer_option("draft_n_min", MODEL_KINDS, "0", 0),
     {"draft_p_min", MODEL_KINDS, SPECULATIVE_OPTION_REAL, "0", 0, 1, ""},
+    {"draft_sampling", "draft-simple,draft-mtp,draft-dflash2", SPECULATIVE_OPTION_TEXT, "greedy", 0,
+     0, "greedy,probabilistic"},
     integer_option("ngram_simple_size_n", "ngram-simple", "12", 1),
     integer_option("ngram_simple_size_m", "ngram-simple", "48", 1),
     integer_option("ngram_map_k_size_n", "ngram-map-k", "12", 1),
@@ -154,6 +156,10 @@ void Config::resolve(const std::string &model_kind) {
     }
     require(!uses("auto") || !has("draft_n_min"), SPECULATIVE_ERROR_ARGUMENT,
             "under auto the planner decides how long a draft is; drop draft_n_min, or name a kind");
+    // Whether a guess is verified must not depend on which guess was drawn.
+    require(!is_probabilistic() || !(uses("auto") || has("draft_n_min")),
+            SPECULATIVE_ERROR_ARGUMENT,
+            "auto and draft_n_min would bias probabilistic drafts; name the draft-* kind alone");
     for (const auto &entry : values_) {
         const OptionSpec &option = find_option(entry.first);
         if (!applies(option)) {

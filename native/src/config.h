@@ -48,6 +48,7 @@ class Config {
 
     bool uses(std::string_view kind) const;
     bool is_planned() const { return uses("suffix"); }
+    bool is_probabilistic() const { return text("draft_sampling") == "probabilistic"; }
     std::vector<std::string> kinds(Family family) const;
     std::string model_kind() const;
     std::string kind_names() const;

@@ -1,14 +1,22 @@
 #pragma once
 
 #include "batch.h"
+#include "bytes.h"
 #include "draft.h"
 
 namespace speculative {
+
+// How the target samples. At a temperature of 0, a drafter gives its likeliest tokens.
+struct Sampling {
+    float temperature = 0;
+    uint32_t seed = 0;
+};
 
 struct DraftRequest {
     SeqId seq;
     const Tokens &history; // what stands before the draft's root
     size_t limit;          // of guesses; at least 1
+    Sampling sampling{};
 };
 
 // One kind of speculation. The engine has checked every argument and the order of the calls.
@@ -27,6 +35,9 @@ class Drafter {
 
     // Adds guesses, or none, to a draft that holds only its root.
     virtual void draft(const DraftRequest &request, Draft &draft) = 0;
+
+    // The distribution that guess `index` of its last draft was drawn from, if it was drawn.
+    virtual Span<Candidate> odds(size_t /*index*/) { return {}; }
 
     // A verified draft, this drafter's if `own`, ended with `n_accepted` guesses kept. They are
     // already in `history`.
@@ -49,6 +60,10 @@ class CostlyDrafter : public Drafter {
     // Gives one confidence per guess, or none if the kind does not tell.
     virtual void guess(const DraftRequest &request, float worthwhile, Draft &draft,
                        std::vector<float> &confidences) = 0;
+
+    // What it could not work out again from a sequence's tokens.
+    virtual Bytes save(SeqId /*seq*/) { return {}; }
+    virtual bool load(SeqId /*seq*/, Span<uint8_t> /*state*/) { return false; }
 };
 
 } // namespace speculative

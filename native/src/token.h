@@ -35,6 +35,11 @@ class Span {
 
 using TokenSpan = Span<Token>;
 
+struct Candidate {
+    Token token;
+    float chance;
+};
+
 inline size_t common_prefix(TokenSpan a, TokenSpan b) {
     size_t n = 0;
     while (n < a.size() && n < b.size() && a[n] == b[n]) {

@@ -14,7 +14,7 @@ struct Declaration {
     uint32_t size;
 };
 
-inline constexpr std::array<Declaration, 57> declarations{{
+inline constexpr std::array<Declaration, 60> declarations{{
     {"speculative_status", "typedef int32_t speculative_status;", 0},
     {"SPECULATIVE_OK", "#define SPECULATIVE_OK 0", 0},
     {"SPECULATIVE_ERROR_ARGUMENT", "#define SPECULATIVE_ERROR_ARGUMENT 1", 0},
@@ -50,6 +50,7 @@ inline constexpr std::array<Declaration, 57> declarations{{
     {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; } speculative_host;", sizeof(speculative_host)},
     {"speculative_handle", "typedef struct speculative_handle speculative_handle;", 0},
     {"speculative_init", "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);", 0},
+    {"speculative_configure", "speculative_status speculative_configure(speculative_handle *, const speculative_config *);", 0},
     {"speculative_free", "void speculative_free(speculative_handle *);", 0},
     {"SPECULATIVE_ROLLBACK_NONE", "#define SPECULATIVE_ROLLBACK_NONE 0", 0},
     {"SPECULATIVE_ROLLBACK_WHOLE", "#define SPECULATIVE_ROLLBACK_WHOLE 1", 0},
@@ -58,7 +59,7 @@ inline constexpr std::array<Declaration, 57> declarations{{
     {"speculative_info", "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; } speculative_info;", sizeof(speculative_info)},
     {"speculative_get_info", "speculative_status speculative_get_info(speculative_handle *, speculative_info *);", 0},
     {"speculative_begin", "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
-    {"speculative_request", "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; } speculative_request;", sizeof(speculative_request)},
+    {"speculative_request", "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; } speculative_request;", sizeof(speculative_request)},
     {"speculative_set_request", "speculative_status speculative_set_request(speculative_handle *, int32_t, const speculative_request *);", 0},
     {"SPECULATIVE_EVAL_ALL_LOGITS", "#define SPECULATIVE_EVAL_ALL_LOGITS 1", 0},
     {"speculative_eval", "speculative_status speculative_eval(speculative_handle *, int32_t, const int32_t *, uint32_t, uint32_t);", 0},
@@ -70,6 +71,8 @@ inline constexpr std::array<Declaration, 57> declarations{{
     {"speculative_batch", "typedef struct speculative_batch { uint32_t struct_size; uint32_t n_tokens; const int32_t *tokens; const int32_t *positions; const int32_t *seq_ids; const int8_t *outputs; } speculative_batch;", sizeof(speculative_batch)},
     {"speculative_process_batch", "speculative_status speculative_process_batch(speculative_handle *, const speculative_batch *);", 0},
     {"speculative_accept", "speculative_status speculative_accept(speculative_handle *, int32_t, uint32_t);", 0},
+    {"speculative_save_state", "speculative_status speculative_save_state(speculative_handle *, int32_t, const uint8_t **, uint64_t *);", 0},
+    {"speculative_load_state", "speculative_status speculative_load_state(speculative_handle *, int32_t, const uint8_t *, uint64_t);", 0},
     {"speculative_stats", "typedef struct speculative_stats { uint64_t struct_size; uint64_t generated; uint64_t steps; uint64_t drafted; uint64_t accepted; uint64_t prompt_ns; uint64_t verify_ns; uint64_t draft_ns; uint64_t sample_ns; } speculative_stats;", sizeof(speculative_stats)},
     {"speculative_get_stats", "speculative_status speculative_get_stats(speculative_handle *, int32_t, speculative_stats *);", 0},
 }};

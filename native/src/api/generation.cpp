@@ -1,6 +1,7 @@
 // Exported functions that work on a sequence.
 
 #include "api/handle.h"
+#include "engine/saved_state.h"
 
 using namespace speculative;
 
@@ -14,7 +15,8 @@ speculative_status speculative_begin(speculative_handle *handle, int32_t seq_id,
 speculative_status speculative_set_request(speculative_handle *handle, int32_t seq_id,
                                            const speculative_request *request) {
     return with_handle(handle, [&](speculative_handle &self) {
-        self.engine.set_request(seq_id, read_struct(request, "request"));
+        self.engine.set_request(
+            seq_id, read_struct(request, "request", offsetof(speculative_request, temperature)));
     });
 }
 
@@ -83,6 +85,26 @@ speculative_status speculative_accept(speculative_handle *handle, int32_t seq_id
         self.driver.settle();
         self.loop.accept(seq_id, n_accepted);
         self.driver.drop_logits();
+    });
+}
+
+speculative_status speculative_save_state(speculative_handle *handle, int32_t seq_id,
+                                          const uint8_t **state, uint64_t *n_bytes) {
+    return with_handle(handle, [&](speculative_handle &self) {
+        not_null(state, "state");
+        not_null(n_bytes, "n_bytes");
+        self.driver.settle();
+        self.saved_state = save_state(self.engine, seq_id);
+        *state = self.saved_state.data();
+        *n_bytes = self.saved_state.size();
+    });
+}
+
+speculative_status speculative_load_state(speculative_handle *handle, int32_t seq_id,
+                                          const uint8_t *state, uint64_t n_bytes) {
+    return with_handle(handle, [&](speculative_handle &self) {
+        self.driver.settle();
+        load_state(self.engine, seq_id, array_of(state, n_bytes, "state"));
     });
 }
 

@@ -14,6 +14,7 @@ struct speculative_handle {
     speculative::Driver driver;
     speculative::HostLoop loop;
     std::string profile_text; // backs speculative_info
+    speculative::Bytes saved_state;
     std::atomic<bool> busy{false};
 };
 

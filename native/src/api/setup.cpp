@@ -83,6 +83,15 @@ speculative_status speculative_init(const speculative_config *config, const spec
     });
 }
 
+speculative_status speculative_configure(speculative_handle *handle,
+                                         const speculative_config *config) {
+    return with_handle(handle, [&](speculative_handle &self) {
+        Config wanted = read_config(config);
+        self.driver.settle();
+        self.engine.configure(std::move(wanted));
+    });
+}
+
 void speculative_free(speculative_handle *handle) {
     delete handle;
 }

@@ -17,7 +17,7 @@ Contexts::Contexts(const speculative_host &host, Config &config)
         draft_ = std::make_unique<Context>(host.draft);
         check_draft_context();
     }
-    pair(config);
+    pair(config, true);
     if (host.profile != nullptr && *host.profile != '\0') {
         costs_.profile = CostProfile::parse(host.profile);
     }
@@ -27,9 +27,13 @@ Contexts::Contexts(const speculative_host &host, Config &config)
     }
 }
 
-void Contexts::pair(Config &config) const {
+void Contexts::resolve(Config &config) const {
+    pair(config, config.uses("auto") || !config.model_kind().empty());
+}
+
+void Contexts::pair(Config &config, bool with_draft) const {
     const ModelFacts target = ModelFacts::of_model(target_.model());
-    if (!draft_) {
+    if (!draft_ || !with_draft) {
         pair_models(config, target, nullptr);
         return;
     }

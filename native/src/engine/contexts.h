@@ -17,6 +17,9 @@ class Contexts {
     Contexts &operator=(const Contexts &) = delete;
     ~Contexts() = default;
 
+    // For a later configuration, which may leave the draft context idle.
+    void resolve(Config &config) const;
+
     Context &target() { return target_; }
     Rollback &target_rollback() { return *target_rollback_; }
     // Null without a draft context.
@@ -29,7 +32,7 @@ class Contexts {
     std::string profile_text() const { return costs_.steady ? costs_.profile.text() : ""; }
 
   private:
-    void pair(Config &config) const;
+    void pair(Config &config, bool with_draft) const;
     void check_draft_context() const;
 
     Context target_;

@@ -114,9 +114,16 @@ int32_t Driver::logits_row(SeqId seq) {
 
 Token Driver::sample(SeqId seq, llama_sampler *sampler) {
     const int32_t row = logits_row(seq);
-    speculative_stats &stats = engine_.sequence(seq).stats;
+    Sequence &state = engine_.sequence(seq);
+    speculative_stats &stats = state.stats;
     const Stopwatch stopwatch(stats.sample_ns);
-    const Token token = sampler_.sample(sampler, row);
+    // Drawn guesses form a chain, so the one after row `row` is guess `row`.
+    const bool guessed = logits_.verifying && row < state.draft.last() && state.author != nullptr;
+    const auto odds = guessed ? state.author->odds(row) : Span<Candidate>();
+    const Token token = odds.empty()
+                            ? sampler_.sample(sampler, row)
+                            : sampler_.sample_by_rejection(sampler, row, state.draft[row + 1].token,
+                                                           odds, state.random);
     ++stats.generated;
     stats.steps += logits_.counted ? 0 : 1;
     logits_.counted = logits_.sampled = true;
@@ -138,6 +145,7 @@ bool Driver::end_verification() {
 
 void Driver::settle() {
     if (!end_verification()) {
+        logits_.row = -1;
         return;
     }
     // After a plain step the first row is also the last, and hosts read either.

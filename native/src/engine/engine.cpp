@@ -4,12 +4,35 @@
 #include "stopwatch.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace speculative {
 
 Engine::Engine(const speculative_host &host, Config config)
-    : contexts_(host, config), lineup_(std::make_unique<Lineup>(config, contexts_)),
-      sequences_(target().n_sequences()) {}
+    : config_(std::move(config)), contexts_(host, config_),
+      lineup_(std::make_unique<Lineup>(config_, contexts_)), sequences_(target().n_sequences()) {}
+
+void Engine::configure(Config config) {
+    contexts_.resolve(config);
+    for (Sequence &state : sequences_) {
+        require(state.phase != Phase::verified, SPECULATIVE_ERROR_CALL_ORDER,
+                "a sequence has a verified draft; call speculative_accept first");
+    }
+    for (Sequence &state : sequences_) {
+        state.phase = Phase::idle;
+        state.author = nullptr;
+    }
+    // The old drafters go first, as they let go of the contexts when they do.
+    lineup_->costly = nullptr;
+    lineup_->drafters.clear();
+    try {
+        lineup_ = std::make_unique<Lineup>(config, contexts_);
+    } catch (...) {
+        lineup_ = std::make_unique<Lineup>(config_, contexts_);
+        throw;
+    }
+    config_ = std::move(config);
+}
 
 Sequence &Engine::sequence(SeqId seq) {
     require(static_cast<size_t>(seq) < sequences_.size(), SPECULATIVE_ERROR_ARGUMENT,
@@ -55,6 +78,15 @@ void Engine::restart(SeqId seq, size_t n_kept) {
 
 void Engine::set_request(SeqId seq, const speculative_request &request) {
     Sequence &state = sequence(seq);
+    require(std::isfinite(request.temperature), SPECULATIVE_ERROR_ARGUMENT,
+            "the temperature is not a number");
+    state.sampling = {request.temperature, request.seed};
+    if (config_.is_probabilistic()) {
+        // Its draws must not repeat those of the host's sampler, which has the same seed.
+        std::seed_seq seeds{request.seed == LLAMA_DEFAULT_SEED ? std::random_device()()
+                                                               : request.seed};
+        state.random.seed(seeds);
+    }
     state.last_wanted =
         request.max_tokens == 0 ? UINT64_MAX : state.stats.generated + request.max_tokens;
 }
@@ -89,7 +121,7 @@ const Draft &Engine::draft(SeqId seq, Token root, size_t capacity) {
             " has a verified draft; call speculative_accept first");
     const Stopwatch stopwatch(state.stats.draft_ns);
 
-    const DraftRequest request{seq, state.tokens, draft_limit(state, capacity)};
+    const DraftRequest request{seq, state.tokens, draft_limit(state, capacity), state.sampling};
     Draft &draft = state.draft;
     state.phase = Phase::idle;
     state.author = nullptr;

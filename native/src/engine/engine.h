@@ -3,6 +3,8 @@
 #include "engine/lineup.h"
 #include "speculative.h"
 
+#include <random>
+
 namespace speculative {
 
 // Where a sequence's last draft stands.
@@ -20,6 +22,8 @@ struct Sequence {
     Drafter *author = nullptr;
     Tokens suggestion;
     uint64_t last_wanted = UINT64_MAX; // the value of stats.generated at which the request ends
+    Sampling sampling;
+    std::mt19937 random; // for rejection sampling
     speculative_stats stats{};
 };
 
@@ -32,6 +36,8 @@ class Engine {
     Contexts &contexts() { return contexts_; }
     Context &target() { return contexts_.target(); }
     const Lineup &lineup() const { return *lineup_; }
+
+    void configure(Config config);
 
     // Checks the id.
     Sequence &sequence(SeqId seq);
@@ -60,6 +66,7 @@ class Engine {
     void restart(SeqId seq, size_t n_kept);
     void append(Span<Row> rows);
 
+    Config config_;
     Contexts contexts_;
     std::unique_ptr<Lineup> lineup_;
     std::vector<Sequence> sequences_;

@@ -80,13 +80,14 @@ Lineup::Lineup(const Config &config, Contexts &contexts)
         drafters.push_back(
             std::make_unique<LookupDrafter>(config, kind, contexts.target().n_sequences()));
     }
-    auto costly = make_costly(config, contexts, limit);
+    auto model = make_costly(config, contexts, limit);
+    costly = model.get();
     if (config.is_planned()) {
         drafters.push_back(make_planned(config, contexts, limit,
-                                        config.uses("auto") ? std::exchange(costly, {}) : nullptr));
+                                        config.uses("auto") ? std::exchange(model, {}) : nullptr));
     }
-    if (costly) {
-        drafters.push_back(std::move(costly));
+    if (model) {
+        drafters.push_back(std::move(model));
     }
 }
 

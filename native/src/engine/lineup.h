@@ -11,6 +11,7 @@ struct Lineup {
 
     std::string kinds;
     std::vector<std::unique_ptr<Drafter>> drafters;
+    CostlyDrafter *costly = nullptr; // one of them, or a source of one
     // The most guesses that the option, the batch and the rollback bound allow.
     size_t limit;
 

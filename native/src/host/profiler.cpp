@@ -12,7 +12,7 @@ namespace {
 constexpr double kBudgetInSteps = 38;
 constexpr int kMaxRounds = 5;
 // The most telling sizes come first, in case the budget ends early.
-constexpr size_t kSizes[] = {1, 1, 4, 2, 8, 1, 16, 3, 12, 6, 1, 32, 24, 5};
+constexpr size_t kSizes[] = {1, 1, 1, 4, 2, 8, 16, 3, 12, 6, 1, 32, 24, 5};
 
 // Multiply-adds of attention, in half precision, are about this much slower than the weights'.
 constexpr double kAttentionSlowdown = 6;

@@ -4,11 +4,6 @@
 
 namespace speculative {
 
-struct Candidate {
-    Token token;
-    float chance;
-};
-
 // Turns evidence into the chance that each token is the next, and learns from what came.
 //
 // It is a multinomial logistic model whose classes are the proposed tokens and "none of them". A

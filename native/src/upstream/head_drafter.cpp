@@ -50,13 +50,34 @@ void HeadDrafter::guess(const DraftRequest &request, float /*worthwhile*/, Draft
     confidences.clear();
     const size_t position = request.history.size();
     close_gap(request.seq, position);
-    draft.extend(session_.draft(request.seq, {}, position, draft[0].token, request.limit));
+    draft.extend(session_.draft(request, position, draft[0].token));
     rollback_.undo(request.seq, position);
 }
 
 void HeadDrafter::accept(SeqId seq, const Tokens &history, size_t n_accepted, bool /*own*/) {
     session_.accept(seq, n_accepted);
     rollback_.undo(seq, history.size() - lag_);
+}
+
+Bytes HeadDrafter::save(SeqId seq) {
+    const Bytes pending = session_.state(seq);
+    Bytes memory;
+    context_.save(seq, LLAMA_STATE_SEQ_FLAGS_NONE, memory);
+    Bytes state;
+    append_bytes(state, uint64_t{pending.size()});
+    append_span(state, pending);
+    append_span(state, memory);
+    return state;
+}
+
+bool HeadDrafter::load(SeqId seq, Span<uint8_t> state) {
+    uint64_t n_pending = 0;
+    if (!take_bytes(state, n_pending) || n_pending > state.size() ||
+        !context_.load(seq, LLAMA_STATE_SEQ_FLAGS_NONE, state.slice(n_pending, state.size()))) {
+        return false;
+    }
+    session_.set_state(seq, Bytes(state.begin(), state.begin() + n_pending));
+    return true;
 }
 
 } // namespace speculative

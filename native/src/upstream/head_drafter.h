@@ -20,6 +20,9 @@ class HeadDrafter : public CostlyDrafter {
     void guess(const DraftRequest &request, float worthwhile, Draft &draft,
                std::vector<float> &confidences) override;
     void accept(SeqId seq, const Tokens &history, size_t n_accepted, bool own) override;
+    Span<Candidate> odds(size_t index) override { return session_.odds(index); }
+    Bytes save(SeqId seq) override;
+    bool load(SeqId seq, Span<uint8_t> state) override;
 
   private:
     void close_gap(SeqId seq, size_t position);

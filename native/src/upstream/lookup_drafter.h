@@ -22,8 +22,7 @@ class LookupDrafter : public Drafter {
             session_.begin(request.seq, request.history);
             begun_[request.seq] = true;
         }
-        draft.extend(session_.draft(request.seq, request.history, request.history.size(),
-                                    draft[0].token, request.limit));
+        draft.extend(session_.draft(request, request.history.size(), draft[0].token));
     }
 
     void accept(SeqId seq, const Tokens & /*history*/, size_t n_accepted, bool own) override {

@@ -46,18 +46,18 @@ bool ModelDrafter::catch_up(const DraftRequest &request) {
     return true;
 }
 
-const Tokens &ModelDrafter::continue_from(SeqId seq, Token last, size_t limit) {
-    Tokens &tokens = mirrors_[seq].tokens;
-    const Tokens &drafted = session_.draft(seq, {}, tokens.size(), readable(last), limit);
+const Tokens &ModelDrafter::continue_from(const DraftRequest &request, Token last) {
+    Tokens &tokens = mirrors_[request.seq].tokens;
+    const Tokens &drafted = session_.draft(request, tokens.size(), readable(last));
     tokens.push_back(readable(last));
     tokens.insert(tokens.end(), drafted.begin(), drafted.end());
-    tokens.resize(std::min(tokens.size(), context_.n_held(seq)));
+    tokens.resize(std::min(tokens.size(), context_.n_held(request.seq)));
     return drafted;
 }
 
 void ModelDrafter::draft(const DraftRequest &request, Draft &draft) {
     if (catch_up(request)) {
-        draft.extend(continue_from(request.seq, draft[0].token, request.limit));
+        draft.extend(continue_from(request, draft[0].token));
     }
 }
 
@@ -69,7 +69,8 @@ void ModelDrafter::guess(const DraftRequest &request, float worthwhile, Draft &d
     }
     float chance = 1;
     do {
-        const Tokens &next = continue_from(request.seq, draft[draft.last()].token, 1);
+        const Tokens &next =
+            continue_from({request.seq, request.history, 1}, draft[draft.last()].token);
         if (next.empty()) {
             return;
         }

@@ -19,6 +19,7 @@ class ModelDrafter : public CostlyDrafter {
     void draft(const DraftRequest &request, Draft &draft) override;
     void guess(const DraftRequest &request, float worthwhile, Draft &draft,
                std::vector<float> &confidences) override;
+    Span<Candidate> odds(size_t index) override { return session_.odds(index); }
 
   private:
     struct Mirror {
@@ -28,7 +29,7 @@ class ModelDrafter : public CostlyDrafter {
 
     Token readable(Token token) const;
     bool catch_up(const DraftRequest &request);
-    const Tokens &continue_from(SeqId seq, Token last, size_t limit);
+    const Tokens &continue_from(const DraftRequest &request, Token last);
     float confidence() const;
 
     Context &context_;

@@ -27,6 +27,7 @@ common_params_speculative make_params(const Config &config, const Session::Setti
     params.draft.n_max = static_cast<int32_t>(setting.n_max);
     params.draft.n_min = config.integer("draft_n_min");
     params.draft.p_min = static_cast<float>(config.real("draft_p_min"));
+    params.draft.probabilistic = config.is_probabilistic();
     // It would need output limits on the draft context that a host cannot be held to.
     params.draft.backend_sampling = false;
     params.ngram_simple = map_params(config, "ngram_simple");
@@ -47,6 +48,7 @@ common_params_speculative make_params(const Config &config, const Session::Setti
 struct Session::Upstream {
     common_speculative_ptr speculative;
     common_batch batch;
+    std::vector<std::vector<llama_token_data>> distributions;
 };
 
 Session::Session(const Config &config, const Setting &setting)
@@ -73,9 +75,10 @@ Session::Session(const Config &config, const Setting &setting)
         // kind makes one here, and never again, as such a session is given no history.
         const Tokens repeated(8, 0);
         for (size_t seq = 0; seq < setting.n_sequences; ++seq) {
-            draft(static_cast<SeqId>(seq), repeated, 0, 0, 1);
+            draft({static_cast<SeqId>(seq), repeated, 1}, 0, 0);
         }
     }
+    lookup_ = setting.draft == nullptr;
 }
 
 Session::~Session() = default;
@@ -96,21 +99,32 @@ bool Session::process(const Batch &batch) {
     return common_speculative_process(upstream_->speculative.get(), upstream_->batch);
 }
 
-const Tokens &Session::draft(SeqId seq, const Tokens &history, size_t position, Token last,
-                             size_t limit) {
+const Tokens &Session::draft(const DraftRequest &request, size_t position, Token last) {
+    static const Tokens no_history;
     result_.clear();
-    // Upstream takes a limit of 0 for none.
-    if (limit > 0) {
-        auto &params = common_speculative_get_draft_params(upstream_->speculative.get(), seq);
-        params.drafting = true;
-        params.n_max = static_cast<int32_t>(limit);
-        params.pos0 = static_cast<llama_pos>(position);
-        params.id_last = last;
-        params.prompt = &history;
-        params.result = &result_;
-        common_speculative_draft(upstream_->speculative.get());
-    }
+    upstream_->distributions.clear();
+    auto &params = common_speculative_get_draft_params(upstream_->speculative.get(), request.seq);
+    params.drafting = request.limit > 0; // upstream takes a limit of 0 for none
+    params.n_max = static_cast<int32_t>(request.limit);
+    params.pos0 = static_cast<llama_pos>(position);
+    params.id_last = last;
+    params.prompt = lookup_ ? &request.history : &no_history;
+    params.result = &result_;
+    params.result_q = request.sampling.temperature > 0 ? &upstream_->distributions : nullptr;
+    params.temp = request.sampling.temperature;
+    params.seed = request.sampling.seed;
+    common_speculative_draft(upstream_->speculative.get());
     return result_;
+}
+
+Span<Candidate> Session::odds(size_t index) {
+    odds_.clear();
+    if (index < upstream_->distributions.size()) {
+        for (const llama_token_data &entry : upstream_->distributions[index]) {
+            odds_.push_back({entry.id, entry.p});
+        }
+    }
+    return odds_;
 }
 
 void Session::accept(SeqId seq, size_t n_accepted) {

@@ -31,10 +31,10 @@ class Session {
 
     void begin(SeqId seq, const Tokens &prompt);
     bool process(const Batch &batch);
-    // At most `limit` tokens to follow `last`, which is at `position`. Lookup kinds search
-    // `history`. The result lives until the next call.
-    const Tokens &draft(SeqId seq, const Tokens &history, size_t position, Token last,
-                        size_t limit);
+    // Tokens to follow `last`, which is at `position`. Only lookup kinds read the request's
+    // history. The result lives until the next call.
+    const Tokens &draft(const DraftRequest &request, size_t position, Token last);
+    Span<Candidate> odds(size_t index);
     void accept(SeqId seq, size_t n_accepted);
 
     std::vector<uint8_t> state(SeqId seq) const;
@@ -45,6 +45,8 @@ class Session {
 
     std::unique_ptr<Upstream> upstream_;
     Tokens result_;
+    std::vector<Candidate> odds_;
+    bool lookup_ = true;
 };
 
 } // namespace speculative

@@ -1,0 +1,58 @@
+#include "engine/saved_state.h"
+
+#include "error.h"
+
+namespace speculative {
+namespace {
+
+constexpr uint32_t kMagic = 0x54535053; // "SPST"
+constexpr uint32_t kFormat = 1;
+
+struct Header {
+    uint32_t magic;
+    uint32_t format;
+    uint64_t tokens;
+    uint64_t draft_model;
+    uint64_t payload;
+};
+
+Header describe(Engine &engine, SeqId seq, Span<uint8_t> payload) {
+    const Sequence &state = engine.sequence(seq);
+    require(state.begun && state.phase != Phase::verified, SPECULATIVE_ERROR_CALL_ORDER,
+            "sequence ", seq, " is not between steps; begin it, or accept its draft, first");
+    const Context *draft = engine.contexts().draft();
+    return {kMagic, kFormat, fingerprint(bytes_of(Span(state.tokens))),
+            draft == nullptr || payload.empty() ? 0 : llama_model_n_params(draft->model()),
+            fingerprint(payload)};
+}
+
+} // namespace
+
+Bytes save_state(Engine &engine, SeqId seq) {
+    engine.sequence(seq);
+    CostlyDrafter *drafter = engine.lineup().costly;
+    const Bytes payload = drafter != nullptr ? drafter->save(seq) : Bytes();
+    Bytes state;
+    append_bytes(state, describe(engine, seq, payload));
+    append_span(state, payload);
+    return state;
+}
+
+void load_state(Engine &engine, SeqId seq, Span<uint8_t> state) {
+    Header saved{};
+    const bool recognised = take_bytes(state, saved) && saved.magic == kMagic;
+    require(!recognised || saved.format == kFormat, SPECULATIVE_ERROR_VERSION,
+            "the state has format ", saved.format, ", from a later release; upgrade this library");
+    const Header expected = describe(engine, seq, state);
+    require(recognised && saved.payload == expected.payload, SPECULATIVE_ERROR_ARGUMENT,
+            "the state is damaged or is not from speculative_save_state; go on without it");
+    require(saved.tokens == expected.tokens, SPECULATIVE_ERROR_CALL_ORDER,
+            "the state is of other tokens; restore the target and begin with its tokens first");
+    CostlyDrafter *drafter = engine.lineup().costly;
+    require(state.empty() || (drafter != nullptr && saved.draft_model == expected.draft_model &&
+                              drafter->load(seq, state)),
+            SPECULATIVE_ERROR_INCOMPATIBLE,
+            "the state is of another kind or draft model; go on without it");
+}
+
+} // namespace speculative
