@@ -5,6 +5,7 @@ string(REGEX MATCH "ABI_MAJOR ([0-9]+)\n#define SPECULATIVE_ABI_MINOR ([0-9]+)" 
 project(speculative VERSION ${CMAKE_MATCH_1}.${CMAKE_MATCH_2} LANGUAGES C CXX)
 
 option(SPECULATIVE_WERROR "Treat warnings in our own code as errors" OFF)
+option(SPECULATIVE_SANITIZE "Build with AddressSanitizer and UBSan; the host links them too" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
@@ -20,6 +21,11 @@ set(CMAKE_SKIP_BUILD_RPATH ON)
 if(NOT MSVC)
     # Most of common/ is never called, and refers to sources that we do not compile.
     add_compile_options(-ffunction-sections -fdata-sections)
+endif()
+if(SPECULATIVE_SANITIZE)
+    add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=address,undefined>"
+        -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+    add_link_options("$<$<LINK_LANGUAGE:CXX>:-fsanitize=address,undefined>")
 endif()
 
 include(cmake/Upstream.cmake)

@@ -3,7 +3,7 @@
 import shutil
 
 from speculative_llama.runtime import library_path
-from tests.abi.binaries import HEADER_TEXT, native_library
+from tests.abi.binaries import CURRENT, HEADER_TEXT, native_library
 from tools.abi import HEADER, ROOT
 from tools.abi.generate import generate
 
@@ -21,7 +21,11 @@ def project_with(root, header=HEADER_TEXT):
 def runtime_with(folder, source):
     """Symbols that `source` does not define are found in the real library, on which it depends."""
     real = library_path()
-    flags = ["-Wl,--no-as-needed", real, f"-Wl,-rpath,{real.parent}"]
+    # Outside a wheel, the library's soname carries its major version.
+    versioned = folder / f"{real.name}.{CURRENT.version.major}"
+    if not versioned.exists():
+        versioned.symlink_to(real)
+    flags = ["-Wl,--no-as-needed", real, f"-Wl,-rpath,{real.parent}:{folder}"]
     return native_library(folder / "altered.so", f'#include "speculative.h"\n{source}', *flags)
 
 

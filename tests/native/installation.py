@@ -1,0 +1,67 @@
+"""One sanitized `cmake --install` of the library, which the C consumers and the fuzzer share."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import filelock
+import llama_cpp
+
+from speculative_llama.upstream import llama_cpp_source
+from tests.native.programs import NATIVE
+
+BUILD = NATIVE.parent / "build" / "sanitized"
+HOST_LIBRARIES = Path(llama_cpp.llama_cpp._base_path)
+
+
+def cmake_build(source, folder, **defines):
+    if shutil.which("ccache"):
+        defines["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
+    options = [f"-D{name}={value}" for name, value in defines.items()]
+    with filelock.FileLock(f"{folder}.lock"):
+        subprocess.run(["cmake", "-S", source, "-B", folder, "-G", "Ninja", *options], check=True)
+        subprocess.run(["cmake", "--build", folder], check=True)
+
+
+@functools.cache
+def installed_prefix():
+    """The build is incremental, and may not look for Python."""
+    cmake_build(
+        NATIVE,
+        BUILD / "library",
+        SPECULATIVE_SANITIZE="ON",
+        SPECULATIVE_LLAMA_CPP_SOURCE=llama_cpp_source(),
+        CMAKE_DISABLE_FIND_PACKAGE_Python="ON",
+        CMAKE_INSTALL_LIBDIR="lib",
+    )
+    prefix = BUILD / "prefix"
+    shutil.rmtree(prefix, ignore_errors=True)
+    subprocess.run(["cmake", "--install", BUILD / "library", "--prefix", prefix], check=True)
+    return prefix
+
+
+def llama_defines():
+    """Where a consumer's CMake finds us and the host's llama.cpp."""
+    upstream = llama_cpp_source()
+    return {
+        "CMAKE_PREFIX_PATH": installed_prefix(),
+        "CMAKE_INCLUDE_PATH": f"{upstream}/include;{upstream}/ggml/include",
+        "CMAKE_LIBRARY_PATH": HOST_LIBRARIES,
+    }
+
+
+def run_program(*command):
+    """Returns its output. A report of a sanitizer, leaks included, fails the test."""
+    settings = {
+        "LD_LIBRARY_PATH": f"{installed_prefix() / 'lib'}:{HOST_LIBRARIES}",
+        "ASAN_OPTIONS": "detect_leaks=1:handle_abort=1",
+        "UBSAN_OPTIONS": "print_stacktrace=1",
+        "GGML_NO_BACKTRACE": "1",
+    }
+    done = subprocess.run(
+        list(map(str, command)), env=os.environ | settings, capture_output=True, errors="replace"
+    )
+    assert done.returncode == 0, done.stderr[-8000:]
+    return done.stdout
