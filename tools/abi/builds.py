@@ -34,18 +34,20 @@ def working_build(root: Path) -> Build:
     return Build("working tree", root / "bindings", library_path())
 
 
-def build_commit(root: Path, commit: str, name: str) -> Build:
+def build_commit(root: Path, commit: str, name: str, *, optimized: bool = True) -> Build:
     """The unpacked wheel of a commit, which lies beside it. It is cached by content."""
+    settings = [] if optimized else ["-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG"]
     records = (f"\t{SNAPSHOTS.as_posix()}/", f"\t{MANIFESTS.as_posix()}/")
     listing = git(root, "ls-tree", "-r", commit, "--", *WHEEL_INPUTS).splitlines()
     inputs = [line for line in listing if not any(record in line for record in records)]
-    folder = cache_folder() / "builds" / hashlib.sha256(str(inputs).encode()).hexdigest()[:16]
+    key = hashlib.sha256(str(inputs + settings).encode()).hexdigest()[:16]
+    folder = cache_folder() / "builds" / key
     folder.parent.mkdir(exist_ok=True)
     with filelock.FileLock(f"{folder}.lock"):
         if not folder.exists():
             print(f"Building {name} from commit {commit[:9]}", file=sys.stderr)
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                _build_wheel(root, commit, Path(scratch)).rename(folder)
+                _build_wheel(root, commit, Path(scratch), settings).rename(folder)
     [library] = folder.glob("speculative_llama/lib/*speculative.*")
     return Build(name, folder, library)
 
@@ -76,11 +78,11 @@ def offer(build: Build) -> dict[str, Any]:
     return found
 
 
-def _build_wheel(root: Path, commit: str, scratch: Path) -> Path:
+def _build_wheel(root: Path, commit: str, scratch: Path, settings: list[str]) -> Path:
     git(root, "archive", "--output", str(scratch / "source.zip"), commit)
     shutil.unpack_archive(scratch / "source.zip", scratch / "source")
     output = scratch / "output"
-    options = ["--no-deps", "--no-build-isolation", "--wheel-dir", str(output)]
+    options = ["--no-deps", "--no-build-isolation", "--wheel-dir", str(output), *settings]
     command = [sys.executable, "-m", "pip", "wheel", *options, str(scratch / "source")]
     if subprocess.run(command, stdout=sys.__stderr__).returncode:
         raise UnusableInput(f"commit {commit[:9]} does not build: see pip's output above")

@@ -18,7 +18,8 @@ class Outcome:
 
 
 def release_build(root: Path, version: str) -> Build:
-    return build_commit(root, release_commit(root, version), version)
+    """Unoptimized, which compiles faster and has the same ABI."""
+    return build_commit(root, release_commit(root, version), version, optimized=False)
 
 
 def constructed_model() -> Path:
