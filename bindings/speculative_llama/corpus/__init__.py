@@ -1,0 +1,1 @@
+"""Corpora to draft from: readers -> vocabulary -> builder -> index file -> `Corpora`."""

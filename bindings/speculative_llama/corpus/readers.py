@@ -1,0 +1,122 @@
+"""Streams the documents of text files, JSONL files and folders."""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+from tqdm import tqdm
+
+from speculative_llama.errors import FileError
+
+Document = str | Iterable[str]
+"""A text, whole or in consecutive parts."""
+
+MAX_LINE_CHARACTERS = 64 * 2**20
+_PART_CHARACTERS = 2**16
+_JSONL_SUFFIXES = (".jsonl", ".ndjson")
+
+
+def read_documents(
+    paths: Iterable[str | os.PathLike[str]],
+    *,
+    text_field: str = "text",
+    progress: bool = False,
+    on_skip: Callable[[Path], object] = lambda _: None,
+) -> Iterator[Document]:
+    """One document for each text file, and for each line of a JSONL file.
+
+    A folder gives its files in the order of their names, without hidden ones; its binary files go
+    to `on_skip`. Read each document before asking for the next. `progress` draws a bar of bytes
+    if stderr is a terminal.
+    """
+    files = [file for path in paths for file in _files(Path(path), on_skip)]
+    total = sum(file.stat().st_size for file in files)
+    hidden = None if progress else True
+    with tqdm(total=total, desc="Reading", unit="B", unit_scale=True, disable=hidden) as bar:
+        for file in files:
+            if file.suffix.lower() in _JSONL_SUFFIXES:
+                yield from _records(file, text_field, bar.update)
+            else:
+                yield _parts(file, lambda text: text.read(_PART_CHARACTERS), bar.update)
+
+
+def _files(path: Path, on_skip: Callable[[Path], object]) -> Iterator[Path]:
+    with _explained(path):
+        if not path.is_dir():
+            path.stat()
+            yield path
+            return
+        for entry in sorted(path.iterdir()):
+            if entry.name.startswith("."):
+                continue
+            if entry.is_dir() and not entry.is_symlink():
+                yield from _files(entry, on_skip)
+            elif entry.is_file() and not _is_binary(entry):
+                yield entry
+            else:
+                on_skip(entry)
+
+
+def _is_binary(path: Path) -> bool:
+    """Git's rule. A JSONL file is meant as text, so one that is not must be refused instead."""
+    with _explained(path), path.open("rb") as file:
+        return path.suffix.lower() not in _JSONL_SUFFIXES and b"\0" in file.read(8000)
+
+
+def _parts(
+    path: Path, read: Callable[[TextIO], str], advance: Callable[[int], object]
+) -> Iterator[str]:
+    with _explained(path), path.open(encoding="utf-8-sig") as file:
+        while part := read(file):
+            if "\0" in part:
+                raise FileError(f"{path} is binary or UTF-16; save it as UTF-8 text")
+            advance(len(part.encode()))
+            yield part
+
+
+def _records(path: Path, text_field: str, advance: Callable[[int], object]) -> Iterator[str]:
+    lines = _parts(path, lambda text: text.readline(MAX_LINE_CHARACTERS + 1), advance)
+    for number, line in enumerate(lines, 1):
+        try:
+            if not line.isspace():
+                yield _text_of(line, text_field)
+        except (ValueError, RecursionError) as error:
+            raise FileError(f"{path}, line {number}: {error}") from None
+
+
+def _text_of(line: str, text_field: str) -> str:
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise ValueError(f"it has over {MAX_LINE_CHARACTERS:,} characters; save it as a text file")
+    try:
+        # Files that were joined keep their byte order marks.
+        record = json.loads(line.removeprefix("\ufeff"))
+    except json.JSONDecodeError as error:
+        raise ValueError(
+            f"not JSON ({error.msg}, column {error.colno}); give one string or object a line"
+        ) from None
+    if isinstance(record, dict):
+        if text_field not in record:
+            fields = ", ".join(map(repr, list(record)[:10])) or "none"
+            raise ValueError(f"no field {text_field!r}; name the text field (it has: {fields})")
+        record = record[text_field]
+    if not isinstance(record, str):
+        raise ValueError(
+            f"{json.dumps(record)[:40]} is not a string; give a string, or an object with one "
+            f"in {text_field!r}"
+        )
+    return record
+
+
+@contextlib.contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileError:
+        raise
+    except UnicodeDecodeError as error:
+        raise FileError(f"{path} is not UTF-8 text ({error.reason}); save it as UTF-8") from None
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from None

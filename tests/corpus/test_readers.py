@@ -1,0 +1,76 @@
+import json
+
+import pytest
+
+from speculative_llama import FileError
+from speculative_llama.corpus import readers
+from speculative_llama.corpus.readers import read_documents
+
+TEXTS = ["first\nof two lines", "caf\xe9 \u2028 \U0001f600"]
+LINES = [json.dumps(TEXTS[0]), json.dumps({"id": 1, "text": TEXTS[1]}, ensure_ascii=False)]
+
+
+def read(*paths, **options):
+    return ["".join(document) for document in read_documents(paths, **options)]
+
+
+def saved(path, contents):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    "form", ["{}\n{}\n", "{}\n{}", "\ufeff{}\r\n{}\r\n", "\n{} \n \n\t{}\n\n", "{}\r\ufeff{}\r"]
+)
+def test_jsonl_reads_alike_however_it_was_saved(tmp_path, form):
+    assert read(saved(tmp_path / "a.JSONL", form.format(*LINES))) == TEXTS
+
+
+def test_a_text_file_is_one_document_with_plain_line_ends(tmp_path):
+    assert read(saved(tmp_path / "a.txt", "\ufeff" + "ab\r\n" * 50_000)) == ["ab\n" * 50_000]
+
+
+def test_the_text_field_can_be_named(tmp_path):
+    assert read(saved(tmp_path / "a.jsonl", '{"body": "b"}'), text_field="body") == ["b"]
+
+
+def test_a_folder_gives_its_visible_text_files_in_order(tmp_path):
+    for name in ("b.md", "a/z.py", ".git/config", ".hidden"):
+        saved(tmp_path / name, name)
+    saved(tmp_path / "c.jsonl", "\n".join(LINES))
+    saved(tmp_path / "logo.png", b"\x89PNG\0")
+    (tmp_path / "loop").symlink_to(tmp_path)
+    skipped = []
+    assert read(tmp_path, on_skip=skipped.append) == ["a/z.py", "b.md", *TEXTS]
+    assert [path.name for path in skipped] == ["logo.png", "loop"]
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "message"),
+    [
+        ("a.jsonl", '"ok"\n\n{"text": ', "line 3: not JSON"),
+        ("a.jsonl", '{"Text": "a"}', "line 1: no field 'text'.*'Text'"),
+        ("a.jsonl", '{"text": null}', "null is not a string"),
+        ("a.jsonl", "[1, 2]", "is not a string"),
+        ("a.jsonl", "[" * 100_000, "line 1"),
+        ("a.jsonl", '"a"'.encode("utf-16"), "save it as UTF-8"),
+        ("a.txt", "a".encode("utf-16-le"), "binary or UTF-16"),
+        ("a.txt", "caf\xe9 ".encode("cp1252"), "a.txt is not UTF-8"),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_bad_files_are_refused_with_the_cause(tmp_path, name, contents, message):
+    with pytest.raises(FileError, match=message):
+        read(saved(tmp_path / name, contents))
+
+
+def test_a_missing_file_is_refused_before_anything_is_read(tmp_path):
+    with pytest.raises(FileError, match=r"cannot read .*absent"):
+        next(read_documents([saved(tmp_path / "a.txt", "a"), tmp_path / "absent"]))
+
+
+def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(readers, "MAX_LINE_CHARACTERS", 100)
+    with pytest.raises(FileError, match="line 1: it has over 100 characters"):
+        read(saved(tmp_path / "a.jsonl", json.dumps("a" * 200)))
