@@ -11,9 +11,10 @@ _Sent = TypeVar("_Sent")
 
 
 class Turns:
-    """As a context manager, one turn at changing the model. Turns nest, and others wait.
+    """`with turns.lock` waits for other threads, and `take` follows where the text may change.
 
-    `lock` alone is for what only reads.
+    The lock is used directly because Ctrl-C can come between any two lines of a context manager
+    written in Python, which would leave it held.
     """
 
     def __init__(self) -> None:
@@ -21,16 +22,21 @@ class Turns:
         self.closed = False
         self._count = 0
         self._thread = 0
+        self._count_at_handover = 0
 
     def require_open(self) -> None:
         if self.closed:
             raise CallOrderError("this model is closed; load it again")
 
+    def take(self) -> None:
+        self.require_open()
+        if (thread := threading.get_ident()) != self._thread:
+            self._count_at_handover, self._thread = self._count, thread
+        self._count += 1
+
     def __enter__(self) -> None:
         with self.lock:
             self.require_open()
-            self._count += 1
-            self._thread = threading.get_ident()
             self.lock.acquire()
 
     def __exit__(self, *_: object) -> None:
@@ -46,15 +52,18 @@ class Turns:
         sent, seen = None, None
         while True:
             with self.lock:
-                if seen not in (None, self._count) and self._thread != threading.get_ident():
+                if seen is not None and seen < self._latest_of_others():
                     raise BusyError(
                         "another thread used the model in the middle of this stream; read a "
                         "stream to its end first, or give each thread a model of its own"
                     )
-                with self:
-                    try:
-                        item = steps.send(sent)
-                    except StopIteration:
-                        return
+                self.take()
+                try:
+                    item = steps.send(sent)
+                except StopIteration:
+                    return
                 seen = self._count
             sent = yield item
+
+    def _latest_of_others(self) -> int:
+        return self._count_at_handover if self._thread == threading.get_ident() else self._count
