@@ -1,0 +1,114 @@
+"""Calls on which `Llama` aborts are errors, after which the object still works."""
+
+import random
+
+import pytest
+from llama_cpp import LLAMA_POOLING_TYPE_MEAN, Llama, LlamaGrammar
+
+from speculative_llama import ArgumentError, BusyError, CallOrderError, SpeculativeLlama
+from speculative_llama.upstream import llama_cpp_source
+from tests.llama.setups import PROMPT, Setup, assert_same, greedy, reference, witnessed
+from tests.models.language import VOCABULARY_SIZE
+from tests.support import SETTINGS, isolated
+
+
+def sample_before_the_last_token(llm):
+    greedy(llm)
+    llm.sample(idx=llm.n_tokens - 2)
+
+
+def sample_after_a_load(llm):
+    plain = reference("dense")
+    greedy(plain)
+    llm.load_state(plain.save_state())
+    llm.sample()
+
+
+MISTAKES = {
+    "a broken grammar": (
+        lambda llm: greedy(llm, grammar=LlamaGrammar.from_string("root ::= (")),
+        ArgumentError,
+    ),
+    "a grammar with no root": (
+        lambda llm: greedy(llm, grammar=LlamaGrammar.from_string('start ::= "a"')),
+        ArgumentError,
+    ),
+    "an unknown token in a prompt": (lambda llm: greedy(llm, [1, 2**40]), ArgumentError),
+    "an unknown token to spell": (lambda llm: llm.detokenize([VOCABULARY_SIZE]), ArgumentError),
+    "a negative token to spell": (lambda llm: llm.detokenize([5] * 50 + [-1]), ArgumentError),
+    "no prompt": (lambda llm: next(llm.generate([])), CallOrderError),
+    "a sample with no text": (lambda llm: llm.sample(), CallOrderError),
+    "a sample before the last token": (sample_before_the_last_token, CallOrderError),
+    "a sample after a load": (sample_after_a_load, CallOrderError),
+}
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+@isolated
+def test_a_mistake_is_an_error(mistake):
+    call, error = MISTAKES[mistake]
+    llm = Setup("dense").load()
+    with pytest.raises(error):
+        call(llm)
+    assert_same(witnessed(llm), witnessed(reference("dense")))
+
+
+@pytest.mark.parametrize("kinds", ["auto", "suffix"])
+@isolated
+def test_a_pooling_context_refuses_to_generate(kinds):
+    llm = Setup("dense", kinds).load(embedding=True, pooling_type=LLAMA_POOLING_TYPE_MEAN)
+    with pytest.raises(CallOrderError, match="no logits"):
+        greedy(llm)
+
+
+@isolated
+def test_a_logits_processor_cannot_change_or_close_the_model():
+    llm, refusals = Setup("dense").load(), []
+
+    def meddle(_ids, logits):
+        for call in (llm.close, llm.sample):
+            with pytest.raises(BusyError) as refusal:
+                call()
+            refusals.append(refusal)
+        return logits
+
+    assert_same(greedy(llm, logits_processor=[meddle]), greedy(reference("dense")))
+    assert len(refusals) == 2 * 60
+
+
+@isolated
+def test_a_stopping_criterion_that_closes_the_model_ends_the_call():
+    llm = Setup("dense").load()
+    with pytest.raises(CallOrderError, match="closed"):
+        llm(PROMPT, stopping_criteria=lambda *_: llm.close())
+
+
+@pytest.mark.parametrize("vocabulary", ["llama-spm", "gpt-2"])
+def test_the_text_of_growing_lists_is_the_hosts(vocabulary):
+    path = str(llama_cpp_source() / "models" / f"ggml-vocab-{vocabulary}.gguf")
+    llm = SpeculativeLlama(path, vocab_only=True, **SETTINGS)
+    rng, bos, tokens = random.Random(0), llm.token_bos(), []
+    [spaced] = llm.tokenize(b"the" if vocabulary == "llama-spm" else b" the", add_bos=False)
+    for _ in range(1500):
+        if (roll := rng.random()) < 0.03:
+            tokens = [bos] * rng.choice([0, 1, 20])
+        elif roll < 0.1 and tokens:
+            tokens[rng.randrange(len(tokens))] = spaced
+        elif roll < 0.15:
+            del tokens[-3:]
+        tokens += rng.choices([bos, spaced, rng.randrange(llm.n_vocab())], k=rng.randrange(3))
+        special = rng.random() < 0.1
+        assert llm.detokenize(tokens, None, special) == Llama.detokenize(llm, tokens, None, special)
+
+
+@isolated
+def test_a_completion_spells_each_token_once(monkeypatch):
+    llm, lengths = Setup("dense").load(), []
+    spell = llm._model.detokenize
+    monkeypatch.setattr(
+        llm._model,
+        "detokenize",
+        lambda some, *more: lengths.append(len(some)) or spell(some, *more),
+    )
+    greedy(llm, max_tokens=400)
+    assert 400 <= sum(lengths) < 400 + 150  # the first few are spelled again
