@@ -18,12 +18,14 @@ from speculative_llama.errors import (
 
 if TYPE_CHECKING:
     from speculative_llama.llama import SpeculativeLlama
+    from speculative_llama.predictor import Predictor
     from speculative_llama.runtime import runtime_info
     from speculative_llama.speculator import Speculator
     from speculative_llama.stats import SpeculativeStats
 
 # Imported on first use, so that `speculative doctor` runs where llama_cpp does not load.
 _MODULES = {
+    "Predictor": "predictor",
     "SpeculativeLlama": "llama",
     "SpeculativeStats": "stats",
     "Speculator": "speculator",
@@ -39,6 +41,7 @@ __all__ = [
     "IncompatibleError",
     "InternalError",
     "OutOfMemoryError",
+    "Predictor",
     "SpeculativeError",
     "SpeculativeLlama",
     "SpeculativeStats",

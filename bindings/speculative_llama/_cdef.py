@@ -3,7 +3,7 @@
 # fmt: off
 
 SPECULATIVE_ABI_MAJOR = 1
-SPECULATIVE_ABI_MINOR = 1
+SPECULATIVE_ABI_MINOR = 2
 SPECULATIVE_OK = 0
 SPECULATIVE_ERROR_ARGUMENT = 1
 SPECULATIVE_ERROR_CALL_ORDER = 2
@@ -24,6 +24,7 @@ SPECULATIVE_ROLLBACK_NONE = 0
 SPECULATIVE_ROLLBACK_WHOLE = 1
 SPECULATIVE_ROLLBACK_BOUNDED = 2
 SPECULATIVE_ROLLBACK_PARTIAL = 3
+SPECULATIVE_REQUEST_PRIVATE = 1
 SPECULATIVE_EVAL_ALL_LOGITS = 1
 
 # Each name's kind, first version and C text.
@@ -58,9 +59,10 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "SPECULATIVE_DRAFT_CONTEXT_NONE": ("constant", (1, 0), "#define SPECULATIVE_DRAFT_CONTEXT_NONE 0"),
     "SPECULATIVE_DRAFT_CONTEXT_DEFAULT": ("constant", (1, 0), "#define SPECULATIVE_DRAFT_CONTEXT_DEFAULT 1"),
     "SPECULATIVE_DRAFT_CONTEXT_MTP": ("constant", (1, 0), "#define SPECULATIVE_DRAFT_CONTEXT_MTP 2"),
-    "speculative_requirements": ("struct", (1, 0), "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; } speculative_requirements;"),
+    "speculative_requirements": ("struct", (1, 0), "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; uint32_t n_branch_seqs; } speculative_requirements;"),
     "speculative_inspect": ("function", (1, 0), "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);"),
-    "speculative_host": ("struct", (1, 0), "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; } speculative_host;"),
+    "speculative_inspect_model": ("function", (1, 2), "speculative_status speculative_inspect_model(const speculative_config *, const struct llama_model *, speculative_requirements *);"),
+    "speculative_host": ("struct", (1, 0), "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; } speculative_host;"),
     "speculative_handle": ("type", (1, 0), "typedef struct speculative_handle speculative_handle;"),
     "speculative_init": ("function", (1, 0), "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);"),
     "speculative_configure": ("function", (1, 1), "speculative_status speculative_configure(speculative_handle *, const speculative_config *);"),
@@ -69,15 +71,17 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "SPECULATIVE_ROLLBACK_WHOLE": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_WHOLE 1"),
     "SPECULATIVE_ROLLBACK_BOUNDED": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_BOUNDED 2"),
     "SPECULATIVE_ROLLBACK_PARTIAL": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_PARTIAL 3"),
-    "speculative_info": ("struct", (1, 0), "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; } speculative_info;"),
+    "speculative_info": ("struct", (1, 0), "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; } speculative_info;"),
     "speculative_get_info": ("function", (1, 0), "speculative_status speculative_get_info(speculative_handle *, speculative_info *);"),
     "speculative_begin": ("function", (1, 0), "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);"),
-    "speculative_request": ("struct", (1, 0), "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; } speculative_request;"),
+    "SPECULATIVE_REQUEST_PRIVATE": ("constant", (1, 2), "#define SPECULATIVE_REQUEST_PRIVATE 1"),
+    "speculative_request": ("struct", (1, 0), "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; const char *scope; uint32_t flags; uint32_t reserved; } speculative_request;"),
     "speculative_set_request": ("function", (1, 0), "speculative_status speculative_set_request(speculative_handle *, int32_t, const speculative_request *);"),
     "SPECULATIVE_EVAL_ALL_LOGITS": ("constant", (1, 0), "#define SPECULATIVE_EVAL_ALL_LOGITS 1"),
     "speculative_eval": ("function", (1, 0), "speculative_status speculative_eval(speculative_handle *, int32_t, const int32_t *, uint32_t, uint32_t);"),
     "speculative_sample": ("function", (1, 0), "speculative_status speculative_sample(speculative_handle *, int32_t, struct llama_sampler *, int32_t *);"),
     "speculative_logits_row": ("function", (1, 0), "speculative_status speculative_logits_row(speculative_handle *, int32_t, int32_t *);"),
+    "speculative_token_source": ("function", (1, 2), "speculative_status speculative_token_source(speculative_handle *, int32_t, const char **);"),
     "speculative_suggest": ("function", (1, 0), "speculative_status speculative_suggest(speculative_handle *, int32_t, const int32_t *, uint32_t);"),
     "speculative_settle": ("function", (1, 0), "speculative_status speculative_settle(speculative_handle *);"),
     "speculative_draft": ("function", (1, 0), "speculative_status speculative_draft(speculative_handle *, int32_t, int32_t, int32_t *, uint32_t, uint32_t *);"),
@@ -86,8 +90,17 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_accept": ("function", (1, 0), "speculative_status speculative_accept(speculative_handle *, int32_t, uint32_t);"),
     "speculative_save_state": ("function", (1, 1), "speculative_status speculative_save_state(speculative_handle *, int32_t, const uint8_t **, uint64_t *);"),
     "speculative_load_state": ("function", (1, 1), "speculative_status speculative_load_state(speculative_handle *, int32_t, const uint8_t *, uint64_t);"),
+    "speculative_forget": ("function", (1, 2), "speculative_status speculative_forget(speculative_handle *, const char *);"),
+    "speculative_get_history": ("function", (1, 2), "speculative_status speculative_get_history(speculative_handle *, const char *, const int32_t **, uint64_t *);"),
     "speculative_stats": ("struct", (1, 0), "typedef struct speculative_stats { uint64_t struct_size; uint64_t generated; uint64_t steps; uint64_t drafted; uint64_t accepted; uint64_t prompt_ns; uint64_t verify_ns; uint64_t draft_ns; uint64_t sample_ns; } speculative_stats;"),
     "speculative_get_stats": ("function", (1, 0), "speculative_status speculative_get_stats(speculative_handle *, int32_t, speculative_stats *);"),
+    "speculative_predictor_host": ("struct", (1, 2), "typedef struct speculative_predictor_host { uint32_t struct_size; uint32_t max_branches; const struct llama_vocab *vocab; const char *profile; } speculative_predictor_host;"),
+    "speculative_predictor": ("type", (1, 2), "typedef struct speculative_predictor speculative_predictor;"),
+    "speculative_predictor_init": ("function", (1, 2), "speculative_status speculative_predictor_init(const speculative_config *, const speculative_predictor_host *, speculative_predictor **);"),
+    "speculative_predictor_free": ("function", (1, 2), "void speculative_predictor_free(speculative_predictor *);"),
+    "speculative_predictor_begin": ("function", (1, 2), "speculative_status speculative_predictor_begin(speculative_predictor *, const speculative_request *, const int32_t *, uint32_t);"),
+    "speculative_predictor_step": ("function", (1, 2), "speculative_status speculative_predictor_step(speculative_predictor *, const int32_t *, uint32_t, int32_t *, int32_t *, uint32_t, uint32_t *);"),
+    "speculative_predictor_get_stats": ("function", (1, 2), "speculative_status speculative_predictor_get_stats(speculative_predictor *, speculative_stats *);"),
 }
 
 CDEF = "\n".join(text for _, _, text in DECLARATIONS.values())

@@ -1,4 +1,4 @@
-"""Ownership of one `speculative_handle`."""
+"""Ownership of one `speculative_handle` or `speculative_predictor`."""
 
 import threading
 from typing import Any
@@ -13,9 +13,10 @@ class Handle:
     cffi releases the GIL in a call, so nothing else keeps `close` from freeing it under one.
     """
 
-    def __init__(self, pointer: Any) -> None:
+    def __init__(self, pointer: Any, free: str) -> None:
         self._runtime = runtime()
         self._pointer = pointer
+        self._free = free
         self.lock = threading.RLock()
         self.in_call = False
 
@@ -42,7 +43,7 @@ class Handle:
             self._refuse_callback()
             pointer, self._pointer = self._pointer, None
             if pointer is not None:
-                self._runtime.lib.speculative_free(pointer)
+                self._runtime.require(self._free)(pointer)
 
     def _refuse_callback(self) -> None:
         if self.in_call:

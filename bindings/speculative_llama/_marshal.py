@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from speculative_llama import _cdef
 from speculative_llama.errors import ArgumentError
 from speculative_llama.runtime import ffi
+from speculative_llama.stats import SpeculativeStats
 
 Tokens = Sequence[int] | npt.NDArray[np.integer[Any]]
 Options = Mapping[str, int | float | str | os.PathLike[str]]
@@ -48,6 +50,12 @@ def pointer(type_name: str, value: Any) -> Any:
     return ffi.cast(type_name, ctypes.cast(value, ctypes.c_void_p).value or 0)
 
 
+def read_stats(found: Any) -> SpeculativeStats:
+    times = (found.prompt_ns, found.verify_ns, found.draft_ns, found.sample_ns)
+    counts = (found.generated, found.steps, found.drafted, found.accepted)
+    return SpeculativeStats(*counts, *(nanoseconds / 1e9 for nanoseconds in times))
+
+
 class StringArray:
     """A `const char *const *` and the strings that it points to."""
 
@@ -73,3 +81,12 @@ class Config:
             option_keys=self._keys.pointer,
             option_values=self._values.pointer,
         )
+
+
+class Request:
+    """A `speculative_request` and all that it points to."""
+
+    def __init__(self, scope: str | None, **fields: float) -> None:
+        self._scope = string(scope)
+        flags = _cdef.SPECULATIVE_REQUEST_PRIVATE if scope is None else 0
+        self.pointer = struct("speculative_request", scope=self._scope, flags=flags, **fields)

@@ -14,11 +14,17 @@ _ROPE_FIELDS = ("rope_scaling_type", "rope_freq_base", "rope_freq_scale", "yarn_
 
 
 def open_draft_context(
-    target: LlamaContext, path: StrPath | None, mtp: bool, stack: contextlib.ExitStack
+    target: LlamaContext,
+    path: StrPath | None,
+    mtp: bool,
+    n_branch_seqs: int,
+    stack: contextlib.ExitStack,
 ) -> LlamaContext:
     """A context like the target's, of the model at `path` or else of the target's MTP layers."""
     params = llama_cpp.llama_context_params.from_buffer_copy(target.params)
     params.n_rs_seq = 0
+    params.n_seq_max -= n_branch_seqs
+    params.kv_unified = params.kv_unified and params.n_seq_max > 1
     params.embeddings = False
     params.ctx_other = target.ctx
     if mtp:

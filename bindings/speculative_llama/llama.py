@@ -1,5 +1,6 @@
 """`SpeculativeLlama`: a `Llama` that generates the same output sooner."""
 
+import dataclasses
 import functools
 import inspect
 import os
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import llama_cpp
+from llama_cpp._internals import LlamaModel
 from llama_cpp._utils import suppress_stdout_stderr
 
 from speculative_llama._marshal import Options, StrPath
@@ -17,7 +19,13 @@ from speculative_llama.driven import DrivenLlama
 from speculative_llama.errors import IncompatibleError
 from speculative_llama.profiles import profile_key, with_stored_profile
 from speculative_llama.runtime import runtime_info
-from speculative_llama.speculator import Info, Requirements, Speculator, inspect_models
+from speculative_llama.speculator import (
+    Info,
+    Requirements,
+    Speculator,
+    inspect_models,
+    inspect_target,
+)
 from speculative_llama.stats import SpeculativeStats
 
 _TokenStream = Generator[int, Sequence[int] | None, None]
@@ -41,6 +49,14 @@ class _Amended:
         vars(llm)[self._name] = params
 
 
+class _Loaded:
+    """The attribute for the model, which `Llama.__init__` sets before it makes the context."""
+
+    def __set__(self, llm: "SpeculativeLlama", model: LlamaModel) -> None:
+        vars(llm)["_model"] = model
+        llm._prepare_context(model)
+
+
 class SpeculativeLlama(DrivenLlama):
     """A `llama_cpp.Llama` with speculative decoding. It takes every argument of `Llama`, and:
 
@@ -53,6 +69,10 @@ class SpeculativeLlama(DrivenLlama):
 
     model_params: Any = _Amended()
     context_params: Any = _Amended()
+    _model: Any = _Loaded()
+
+    history_scope: str | None = ""
+    """Requests learn from earlier ones of the same scope alone. With None they are private."""
 
     def __init__(
         self,
@@ -82,7 +102,7 @@ class SpeculativeLlama(DrivenLlama):
         super().__init__(os.fspath(model_path), **kwargs)
         try:
             with suppress_stdout_stderr(disable=self.verbose):
-                self._speculator = None if idle else self._open_speculator(needs)
+                self._speculator = None if idle else self._open_speculator()
         except BaseException as error:
             if not (optional and isinstance(error, IncompatibleError)):
                 self.close()
@@ -93,18 +113,36 @@ class SpeculativeLlama(DrivenLlama):
         names = ("n_ctx", "n_batch", "n_ubatch")
         sizes = [kwargs.get(name, _HOST_PARAMETERS[name].default) for name in names]
         n_ubatch = min((size for size in sizes if size > 0), default=0)
+        # llama.cpp needs a row of a batch for each sequence, and embeddings use the ids themselves.
+        spare = 0 if kwargs.get("embedding") else min(needs.n_branch_seqs, max(n_ubatch - 1, 0))
+        self._needs = dataclasses.replace(needs, n_branch_seqs=spare)
         return {
             "model_params": {"load_mtp": needs.mtp and self._draft_model_path is None},
             "context_params": {"n_rs_seq": max(0, min(needs.n_rs_seq, n_ubatch - 2))},
         }
 
-    def _open_speculator(self, needs: Requirements) -> Speculator:
-        target, draft = self._context, None
+    def _prepare_context(self, model: LlamaModel) -> None:
+        self._needs = inspect_target(model, self._needs, self._kinds, self._options)
+        if self._needs.n_branch_seqs:
+            self.context_params.n_seq_max += self._needs.n_branch_seqs
+            self.context_params.kv_unified = True
+
+    def _open_speculator(self) -> Speculator:
+        needs, target, draft = self._needs, self._context, None
         if needs.needs_draft_context:
-            draft = open_draft_context(target, self._draft_model_path, needs.mtp, self._stack)
+            draft = open_draft_context(
+                target, self._draft_model_path, needs.mtp, needs.n_branch_seqs, self._stack
+            )
 
         def make(profile: str | None) -> Speculator:
-            return Speculator(target, self._kinds, self._options, draft=draft, profile=profile)
+            return Speculator(
+                target,
+                self._kinds,
+                self._options,
+                draft=draft,
+                profile=profile,
+                n_branch_seqs=needs.n_branch_seqs,
+            )
 
         if self._cost_profile is not None:
             return make(self._cost_profile)
@@ -158,6 +196,17 @@ class SpeculativeLlama(DrivenLlama):
         """The kinds in use and their limits; None for a model that does not generate."""
         return self._speculator.info if self._speculator else None
 
+    @property
+    def last_token_source(self) -> str:
+        """Who had drafted the last token, such as "text" or "corpus"; "" if nobody had."""
+        return self._speculator.token_source() if self._speculator else ""
+
+    def forget(self, scope: str | None = None) -> None:
+        """Drops what was learned from earlier requests: of one `history_scope`, or of all."""
+        with self._turns:
+            if self._speculator is not None:
+                self._speculator.forget(scope)
+
     @functools.wraps(llama_cpp.Llama.generate)
     def generate(self, *args: Any, **kwargs: Any) -> _TokenStream:
         given = _HOST_GENERATE.bind(self, *args, **kwargs)
@@ -172,7 +221,10 @@ class SpeculativeLlama(DrivenLlama):
             self._n_driven = None
             self._earlier_stats = self._speculator.stats()
             self._speculator.set_request(
-                max_tokens=max_tokens, temperature=temperature, seed=self._seed % 2**32
+                max_tokens=max_tokens,
+                temperature=temperature,
+                seed=self._seed % 2**32,
+                scope=self.history_scope,
             )
         yield from tokens
 
@@ -197,9 +249,11 @@ class SpeculativeLlama(DrivenLlama):
             "draft_model_path": self._draft_model_path,
             "cost_profile": self._cost_profile,
             "switched_to": (self._kinds, self._options),
+            "history_scope": self.history_scope,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        self.history_scope = state.pop("history_scope", "")
         kinds, options = state.pop("switched_to", (None, None))
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         if kinds is not None and (kinds, options) != self._built_with:

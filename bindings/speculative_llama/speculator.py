@@ -1,21 +1,25 @@
 """The C ABI as a Python class, for programs that run llama.cpp's contexts themselves."""
 
+import dataclasses
 import enum
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from llama_cpp._internals import LlamaContext, LlamaSampler
+from llama_cpp._internals import LlamaContext, LlamaModel, LlamaSampler
 
 from speculative_llama import _cdef
 from speculative_llama._handle import Handle
 from speculative_llama._marshal import (
     Config,
     Options,
+    Request,
     StrPath,
     Tokens,
     int32_array,
     pointer,
+    read_stats,
     string,
     struct,
 )
@@ -41,6 +45,8 @@ class Requirements:
     mtp: bool
     """The draft context is of type MTP, and its model is loaded with `load_mtp`."""
     n_rs_seq: int
+    n_branch_seqs: int = 0
+    """Sequence ids to add for token trees, with `kv_unified`, as `inspect_target` leaves it."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,7 @@ class Info:
     draft_rollback: Rollback
     max_draft: int
     profile: str
+    max_branches: int
 
 
 def inspect_models(
@@ -68,7 +75,21 @@ def inspect_models(
         needs_draft_context=found.draft_context != _cdef.SPECULATIVE_DRAFT_CONTEXT_NONE,
         mtp=found.draft_context == _cdef.SPECULATIVE_DRAFT_CONTEXT_MTP,
         n_rs_seq=found.n_rs_seq,
+        n_branch_seqs=found.n_branch_seqs,
     )
+
+
+def inspect_target(
+    target: LlamaModel, needs: Requirements, kinds: str = "auto", options: Options | None = None
+) -> Requirements:
+    """Amends what `inspect_models` gave, now that the target is loaded."""
+    if needs.n_branch_seqs == 0:
+        return needs
+    config = Config(kinds, options)
+    found = struct("speculative_requirements", n_branch_seqs=needs.n_branch_seqs)
+    model = pointer("struct llama_model *", target.model)
+    runtime().check(runtime().require("speculative_inspect_model")(config.pointer, model, found))
+    return dataclasses.replace(needs, n_branch_seqs=found.n_branch_seqs)
 
 
 class Speculator:
@@ -85,6 +106,7 @@ class Speculator:
         *,
         draft: LlamaContext | None = None,
         profile: str | None = None,
+        n_branch_seqs: int = 0,
     ) -> None:
         config, costs = Config(kinds, options), string(profile)
         host = struct(
@@ -93,10 +115,11 @@ class Speculator:
             target=_context_pointer(target),
             draft=ffi.NULL if draft is None else _context_pointer(draft),
             profile=costs,
+            n_branch_seqs=n_branch_seqs,
         )
         made = ffi.new("speculative_handle **")
         runtime().check(runtime().lib.speculative_init(config.pointer, host, made))
-        self._handle = Handle(made[0])
+        self._handle = Handle(made[0], "speculative_free")
         self._contexts = [target] if draft is None else [target, draft]
         for context in self._contexts:
             context._exit_stack.callback(self._handle.close)
@@ -132,15 +155,14 @@ class Speculator:
                 draft_rollback=Rollback(found.draft_rollback),
                 max_draft=found.max_draft,
                 profile=text(found.profile),
+                max_branches=max(found.max_branches, 1),
             )
 
     def stats(self, seq_id: int = 0) -> SpeculativeStats:
         """Totals since this object was made; subtract two for one request."""
         found = struct("speculative_stats")
         self._handle.call("speculative_get_stats", seq_id, found)
-        times = (found.prompt_ns, found.verify_ns, found.draft_ns, found.sample_ns)
-        counts = (found.generated, found.steps, found.drafted, found.accepted)
-        return SpeculativeStats(*counts, *(nanoseconds / 1e9 for nanoseconds in times))
+        return read_stats(found)
 
     def configure(self, kinds: str, options: Options | None = None) -> None:
         """Switches kinds and options between requests."""
@@ -152,12 +174,17 @@ class Speculator:
         self._call_with_tokens("speculative_begin", seq_id, tokens)
 
     def set_request(
-        self, seq_id: int = 0, *, max_tokens: int = 0, temperature: float = 0, seed: int = 0
+        self,
+        seq_id: int = 0,
+        *,
+        max_tokens: int = 0,
+        temperature: float = 0,
+        seed: int = 0,
+        scope: str | None = "",
     ) -> None:
-        fields = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed}
-        self._handle.call(
-            "speculative_set_request", seq_id, struct("speculative_request", **fields)
-        )
+        """With a `scope` of None the request is private."""
+        request = Request(scope, max_tokens=max_tokens, temperature=temperature, seed=seed)
+        self._handle.call("speculative_set_request", seq_id, request.pointer)
 
     def eval(self, tokens: Tokens, seq_id: int = 0, *, all_logits: bool = False) -> None:
         """Appends tokens. One token right after `sample` is decoded with a draft, if at all."""
@@ -170,6 +197,12 @@ class Speculator:
 
     def logits_row(self, seq_id: int = 0) -> int:
         return self._integer_of("speculative_logits_row", seq_id)
+
+    def token_source(self, seq_id: int = 0) -> str:
+        """Who had drafted the token that was sampled last, or ""."""
+        name = ffi.new("const char **")
+        self._handle.call("speculative_token_source", seq_id, name)
+        return text(name[0])
 
     def suggest(self, tokens: Tokens, seq_id: int = 0) -> None:
         """Has the sequence's next draft be these tokens."""
@@ -217,6 +250,18 @@ class Speculator:
         """Restores it, after the target's own state and `begin` with the same tokens."""
         data = ffi.from_buffer("uint8_t[]", state)
         self._handle.call("speculative_load_state", seq_id, data, len(state))
+
+    def forget(self, scope: str | None = None) -> None:
+        """Drops what the requests of one scope, or of all, have taught."""
+        self._handle.call("speculative_forget", string(scope))
+
+    def history(self, scope: str = "") -> list[list[int]]:
+        """The scope's earlier outputs, each after the last tokens of its prompt."""
+        tokens, count = ffi.new("const int32_t **"), ffi.new("uint64_t *")
+        with self._handle.lock:
+            self._handle.call("speculative_get_history", string(scope), tokens, count)
+            ids: list[int] = list(tokens[0][0 : count[0]]) if count[0] else []
+        return [list(run) for is_text, run in itertools.groupby(ids, lambda id: id >= 0) if is_text]
 
     def _call_with_tokens(self, function: str, seq_id: int, tokens: Tokens, *more: int) -> None:
         array = int32_array(tokens)

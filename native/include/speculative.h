@@ -40,13 +40,15 @@ extern "C" {
 #endif
 
 struct llama_context;
+struct llama_model;
 struct llama_sampler;
+struct llama_vocab;
 
 /* ---- Versions and errors ---- */
 
 /* A minor version only adds; a major version may remove. Since 1.0. */
 #define SPECULATIVE_ABI_MAJOR 1
-#define SPECULATIVE_ABI_MINOR 1
+#define SPECULATIVE_ABI_MINOR 2
 
 /* The outcome of a call. The numbers are frozen. Since 1.0. */
 typedef int32_t speculative_status;
@@ -157,6 +159,9 @@ typedef struct speculative_requirements {
     uint32_t struct_size;
     int32_t draft_context; /* SPECULATIVE_DRAFT_CONTEXT_*; its ctx_other is the target context */
     uint32_t n_rs_seq;     /* for the target context; keep it below n_ubatch - 1 */
+    /* Sequence ids for token trees, once speculative_inspect_model has amended it. Add them to the
+     * target's n_seq_max, keep that within n_ubatch, and if any, set kv_unified. Since 1.2. */
+    uint32_t n_branch_seqs;
 } speculative_requirements;
 
 /*
@@ -168,6 +173,15 @@ SPECULATIVE_API speculative_status speculative_inspect(const speculative_config 
                                                        const char *draft_path,
                                                        speculative_requirements *requirements);
 
+/*
+ * Amends what speculative_inspect gave, once the target model is loaded: n_branch_seqs becomes 0
+ * unless its memory can hold trees and they would pay on its hardware, or tree_branches is given.
+ * Since 1.2.
+ */
+SPECULATIVE_API speculative_status
+speculative_inspect_model(const speculative_config *config, const struct llama_model *target,
+                          speculative_requirements *requirements);
+
 /* The host's side of a handle. The contexts are the host's and must outlive it. Since 1.0. */
 typedef struct speculative_host {
     uint32_t struct_size;
@@ -175,6 +189,10 @@ typedef struct speculative_host {
     struct llama_context *target;
     struct llama_context *draft; /* or null; only the handle may use it from here on */
     const char *profile;         /* from speculative_get_info, or null to measure one if needed */
+    /* How many of the target's sequence ids, from the last down, are the driver's own, for the
+     * branches of token trees. At most 31. Since 1.2. */
+    uint32_t n_branch_seqs;
+    uint32_t reserved; /* 0. Since 1.2. */
 } speculative_host;
 
 /* Speculation for every sequence of one target context. Since 1.0. */
@@ -219,6 +237,7 @@ typedef struct speculative_info {
     uint32_t max_draft;      /* no draft is longer */
     const char *kinds;       /* the kinds in use, with "auto" followed by what it chose */
     const char *profile;     /* batch costs to store, or "" if none were measured well */
+    uint64_t max_branches;   /* of one of the driver's drafts; 1 without trees. Since 1.2. */
 } speculative_info;
 
 /* Fills `info`. Since 1.0. */
@@ -234,6 +253,9 @@ SPECULATIVE_API speculative_status speculative_get_info(speculative_handle *hand
 SPECULATIVE_API speculative_status speculative_begin(speculative_handle *handle, int32_t seq_id,
                                                      const int32_t *tokens, uint32_t n_tokens);
 
+/* A flag of speculative_request: it learns from no other request, and none from it. Since 1.2. */
+#define SPECULATIVE_REQUEST_PRIVATE 1
+
 /* What the host knows about the tokens that it is about to generate. Since 1.0. */
 typedef struct speculative_request {
     uint32_t struct_size;
@@ -243,6 +265,11 @@ typedef struct speculative_request {
     float temperature;
     /* For the draws of probabilistic drafting; LLAMA_DEFAULT_SEED for a random one. Since 1.1. */
     uint32_t seed;
+    /* Under `suffix` and `auto`, a request drafts from what earlier ones of the same scope have
+     * taught, and from no others. Null is the scope "". Since 1.2. */
+    const char *scope;
+    uint32_t flags;    /* 0 or SPECULATIVE_REQUEST_PRIVATE. Since 1.2. */
+    uint32_t reserved; /* 0. Since 1.2. */
 } speculative_request;
 
 /* Describes a sequence's request, until the next such call. It is optional. Since 1.0. */
@@ -277,6 +304,14 @@ SPECULATIVE_API speculative_status speculative_sample(speculative_handle *handle
  */
 SPECULATIVE_API speculative_status speculative_logits_row(speculative_handle *handle,
                                                           int32_t seq_id, int32_t *row);
+
+/*
+ * Who had drafted the token that speculative_sample last gave: "" for nobody, "suggestion", the
+ * name of a kind, or under the planner "text", "history", "corpus", "cache", "recycled" or "model".
+ * Since 1.2.
+ */
+SPECULATIVE_API speculative_status speculative_token_source(speculative_handle *handle,
+                                                            int32_t seq_id, const char **source);
 
 /*
  * Has the driver's next draft for a sequence be these tokens, clamped like any other, in place of
@@ -343,6 +378,24 @@ SPECULATIVE_API speculative_status speculative_load_state(speculative_handle *ha
                                                           int32_t seq_id, const uint8_t *state,
                                                           uint64_t n_bytes);
 
+/* ---- History ---- */
+
+/*
+ * Drops what the requests of a scope have taught, or with null those of every scope. The tables of
+ * the ngram-* kinds, which know no scopes, are dropped either way. It settles first. Since 1.2.
+ */
+SPECULATIVE_API speculative_status speculative_forget(speculative_handle *handle,
+                                                      const char *scope);
+
+/*
+ * Gives a scope's earlier outputs, oldest first. Each starts with the last tokens of its prompt and
+ * ends with -1. It settles first. The tokens live until the handle's next call. Since 1.2.
+ */
+SPECULATIVE_API speculative_status speculative_get_history(speculative_handle *handle,
+                                                           const char *scope,
+                                                           const int32_t **tokens,
+                                                           uint64_t *n_tokens);
+
 /* ---- Statistics ---- */
 
 /* A sequence's counts since speculative_init. Times are in nanoseconds. Since 1.0. */
@@ -361,6 +414,51 @@ typedef struct speculative_stats {
 /* Fills `stats`. Since 1.0. */
 SPECULATIVE_API speculative_status speculative_get_stats(speculative_handle *handle, int32_t seq_id,
                                                          speculative_stats *stats);
+
+/* ---- Drafting without a model ---- */
+
+/* The host's side of a predictor. Since 1.2. */
+typedef struct speculative_predictor_host {
+    uint32_t struct_size;
+    uint32_t max_branches;           /* of a draft; 0 or 1 for chains */
+    const struct llama_vocab *vocab; /* it must outlive the predictor */
+    const char *profile; /* batch costs to plan for, or null for a tenth of a step a row */
+} speculative_predictor_host;
+
+/*
+ * The kinds that need no model, on one text that the host supplies: to measure them on recorded
+ * text, or to draft for a model that runs elsewhere. The rules for handles apply to it. Since 1.2.
+ */
+typedef struct speculative_predictor speculative_predictor;
+
+/* Makes a predictor, which the caller frees. Since 1.2. */
+SPECULATIVE_API speculative_status
+speculative_predictor_init(const speculative_config *config, const speculative_predictor_host *host,
+                           speculative_predictor **predictor);
+
+/* Frees a predictor; null is ignored. Since 1.2. */
+SPECULATIVE_API void speculative_predictor_free(speculative_predictor *predictor);
+
+/* Starts a request with this prompt. Its max_tokens and sampling are not read. Since 1.2. */
+SPECULATIVE_API speculative_status speculative_predictor_begin(speculative_predictor *predictor,
+                                                               const speculative_request *request,
+                                                               const int32_t *tokens,
+                                                               uint32_t n_tokens);
+
+/*
+ * Appends the tokens of one step, which are the last draft's right guesses and one more, and
+ * guesses up to `capacity` that follow. `parents` gets the index of the guess that each one
+ * follows, or -1 for the end of the text; a parent stands before its children. Since 1.2.
+ */
+SPECULATIVE_API speculative_status speculative_predictor_step(speculative_predictor *predictor,
+                                                              const int32_t *tokens,
+                                                              uint32_t n_tokens, int32_t *draft,
+                                                              int32_t *parents, uint32_t capacity,
+                                                              uint32_t *n_draft);
+
+/* Fills `stats`. A draft is counted when the next step has judged it. Since 1.2. */
+SPECULATIVE_API speculative_status speculative_predictor_get_stats(speculative_predictor *predictor,
+                                                                   speculative_stats *stats);
 
 #ifdef __cplusplus
 }

@@ -4,12 +4,16 @@
 
 namespace speculative {
 
+constexpr size_t kMaxBranches = 32;
+
 // One token of a batch.
 struct Row {
     Token token;
     int32_t position;
     SeqId seq;
     bool output;
+    // In a tree, the branches that run through it. Bit 0 is `seq`, and the rest are spare ones.
+    uint32_t branches = 1;
 };
 
 using Batch = std::vector<Row>;

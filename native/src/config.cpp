@@ -33,6 +33,11 @@ constexpr OptionSpec kOptions[] = {
     {"draft_p_min", MODEL_KINDS, SPECULATIVE_OPTION_REAL, "0", 0, 1, ""},
     {"draft_sampling", "draft-simple,draft-mtp,draft-dflash2", SPECULATIVE_OPTION_TEXT, "greedy", 0,
      0, "greedy,probabilistic"},
+    integer_option("tree_branches", "suffix", "", 1, 32),
+    {"tree_expansion", "suffix", SPECULATIVE_OPTION_TEXT, "chance", 0, 0,
+     "chance,frequency,recency"},
+    integer_option("history_tokens", "suffix", "262144", 0, 16777216),
+    integer_option("history_scopes", "suffix", "16", 1, 4096),
     integer_option("ngram_simple_size_n", "ngram-simple", "12", 1),
     integer_option("ngram_simple_size_m", "ngram-simple", "48", 1),
     integer_option("ngram_map_k_size_n", "ngram-map-k", "12", 1),
@@ -118,6 +123,14 @@ Span<OptionSpec> all_options() {
     return {kOptions, std::size(kOptions)};
 }
 
+const KindSpec &find_kind(std::string_view name) {
+    const auto *kind = std::find_if(std::begin(kKinds), std::end(kKinds),
+                                    [&](const KindSpec &spec) { return name == spec.name; });
+    require(kind != std::end(kKinds), SPECULATIVE_ERROR_ARGUMENT, "unknown kind '", name,
+            "'; the kinds are ", valid_kinds());
+    return *kind;
+}
+
 Config::Config(std::string_view kinds) {
     for (const std::string &name : split(kinds)) {
         add_kind(name);
@@ -135,10 +148,7 @@ Config::Config(std::string_view kinds) {
 }
 
 void Config::add_kind(std::string_view name) {
-    const auto *kind = std::find_if(std::begin(kKinds), std::end(kKinds),
-                                    [&](const KindSpec &spec) { return name == spec.name; });
-    require(kind != std::end(kKinds), SPECULATIVE_ERROR_ARGUMENT, "unknown kind '", name,
-            "'; the kinds are ", valid_kinds());
+    const KindSpec *kind = &find_kind(name);
     if (!uses(name)) {
         kinds_.insert(std::upper_bound(kinds_.begin(), kinds_.end(), kind), kind);
     }

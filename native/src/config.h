@@ -34,6 +34,7 @@ struct OptionSpec {
 // In the order in which chained kinds are asked for a draft, which is upstream's.
 Span<KindSpec> all_kinds();
 Span<OptionSpec> all_options();
+const KindSpec &find_kind(std::string_view name);
 
 // The kinds and options that a caller asked for, checked.
 class Config {

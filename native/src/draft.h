@@ -2,6 +2,8 @@
 
 #include "token.h"
 
+#include <algorithm>
+
 namespace speculative {
 
 // Guesses at what follows a token. Node 0 is that token, and a parent stands before its children.
@@ -14,12 +16,15 @@ class Draft {
         Token token;
         int32_t parent;
         int32_t depth;
+        const char *source = nullptr; // a static name
     };
+
+    Draft() { reset(kNoToken); }
 
     void reset(Token root) { nodes_.assign(1, {root, kNoNode, 0}); }
 
-    int32_t add(int32_t parent, Token token) {
-        nodes_.push_back({token, parent, nodes_[parent].depth + 1});
+    int32_t add(int32_t parent, Token token, const char *source = nullptr) {
+        nodes_.push_back({token, parent, nodes_[parent].depth + 1, source});
         return last();
     }
 
@@ -27,6 +32,13 @@ class Draft {
     void extend(TokenSpan tokens) {
         for (const Token token : tokens) {
             add(last(), token);
+        }
+    }
+
+    // Names the source of the guesses that have none.
+    void credit(const char *source) {
+        for (Node &node : nodes_) {
+            node.source = node.source == nullptr ? source : node.source;
         }
     }
 
@@ -45,6 +57,9 @@ class Draft {
         return kNoNode;
     }
 
+    bool is_first_child(int32_t node) const { return !has_child_before(nodes_[node].parent, node); }
+    bool is_leaf(int32_t node) const { return !has_child_before(node, last() + 1); }
+
     // Appends the guesses that lead to `node`, itself included.
     void append_path(int32_t node, Tokens &tokens) const {
         tokens.resize(tokens.size() + nodes_[node].depth);
@@ -58,7 +73,12 @@ class Draft {
     size_t n_guesses() const { return nodes_.size() - 1; }
 
   private:
-    std::vector<Node> nodes_{{kNoToken, kNoNode, 0}};
+    bool has_child_before(int32_t parent, int32_t end) const {
+        return std::any_of(nodes_.begin() + parent + 1, nodes_.begin() + end,
+                           [&](const Node &node) { return node.parent == parent; });
+    }
+
+    std::vector<Node> nodes_;
 };
 
 } // namespace speculative

@@ -4,6 +4,9 @@
 #include "bytes.h"
 #include "draft.h"
 
+#include <optional>
+#include <string>
+
 namespace speculative {
 
 // How the target samples. At a temperature of 0, a drafter gives its likeliest tokens.
@@ -12,11 +15,25 @@ struct Sampling {
     uint32_t seed = 0;
 };
 
+// What the host said of a sequence's request.
+struct Request {
+    Sampling sampling;
+    uint32_t max_tokens = 0;
+    std::optional<std::string> scope = ""; // none if it is private
+};
+
+// The room that a draft has to branch in. A drafter is free to ignore it.
+struct TreeRoom {
+    size_t n_leaves = 1;
+    size_t n_guesses = 0;
+};
+
 struct DraftRequest {
     SeqId seq;
     const Tokens &history; // what stands before the draft's root
-    size_t limit;          // of guesses; at least 1
+    size_t limit;          // of guesses in a row; at least 1
     Sampling sampling{};
+    TreeRoom tree{};
 };
 
 // One kind of speculation. The engine has checked every argument and the order of the calls.
@@ -27,11 +44,20 @@ class Drafter {
     // The longest draft that it would make.
     virtual size_t max_draft() const = 0;
 
-    // A new request: of `history`, only the first `n_kept` tokens stay.
+    // The sequence's next drafts are for this request.
+    virtual void open_request(SeqId /*seq*/, const Request & /*request*/) {}
+    // What has been generated so far, which ends `history`, may now be learned from.
+    virtual void close_request(SeqId /*seq*/, const Tokens & /*history*/) {}
+
+    // A new text: of `history`, only the first `n_kept` tokens stay.
     virtual void restart(SeqId seq, const Tokens &history, size_t n_kept) = 0;
 
     // The target has just decoded `batch`.
     virtual void observe(const Batch & /*batch*/) {}
+
+    // That batch held `draft`, whose root ends `history`. `logits` has a row for each node.
+    virtual void scored(SeqId /*seq*/, const Tokens & /*history*/, const Draft & /*draft*/,
+                        Span<Span<float>> /*logits*/) {}
 
     // Adds guesses, or none, to a draft that holds only its root.
     virtual void draft(const DraftRequest &request, Draft &draft) = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "speculative.h"
+#include "token.h"
 
 #include <locale>
 #include <sstream>
@@ -39,6 +40,13 @@ template <typename... Parts>
 void require(bool condition, speculative_status status, const Parts &...parts) {
     if (!condition) {
         fail(status, parts...);
+    }
+}
+
+inline void check_tokens(TokenSpan tokens, size_t n_vocab, Token lowest = 0) {
+    for (const Token token : tokens) {
+        require(token >= lowest && token < static_cast<Token>(n_vocab), SPECULATIVE_ERROR_ARGUMENT,
+                "token id ", token, " is out of range; the vocabulary has ids 0 to ", n_vocab - 1);
     }
 }
 

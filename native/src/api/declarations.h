@@ -14,7 +14,7 @@ struct Declaration {
     uint32_t size;
 };
 
-inline constexpr std::array<Declaration, 60> declarations{{
+inline constexpr std::array<Declaration, 72> declarations{{
     {"speculative_status", "typedef int32_t speculative_status;", 0},
     {"SPECULATIVE_OK", "#define SPECULATIVE_OK 0", 0},
     {"SPECULATIVE_ERROR_ARGUMENT", "#define SPECULATIVE_ERROR_ARGUMENT 1", 0},
@@ -45,9 +45,10 @@ inline constexpr std::array<Declaration, 60> declarations{{
     {"SPECULATIVE_DRAFT_CONTEXT_NONE", "#define SPECULATIVE_DRAFT_CONTEXT_NONE 0", 0},
     {"SPECULATIVE_DRAFT_CONTEXT_DEFAULT", "#define SPECULATIVE_DRAFT_CONTEXT_DEFAULT 1", 0},
     {"SPECULATIVE_DRAFT_CONTEXT_MTP", "#define SPECULATIVE_DRAFT_CONTEXT_MTP 2", 0},
-    {"speculative_requirements", "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; } speculative_requirements;", sizeof(speculative_requirements)},
+    {"speculative_requirements", "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; uint32_t n_branch_seqs; } speculative_requirements;", sizeof(speculative_requirements)},
     {"speculative_inspect", "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);", 0},
-    {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; } speculative_host;", sizeof(speculative_host)},
+    {"speculative_inspect_model", "speculative_status speculative_inspect_model(const speculative_config *, const struct llama_model *, speculative_requirements *);", 0},
+    {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; } speculative_host;", sizeof(speculative_host)},
     {"speculative_handle", "typedef struct speculative_handle speculative_handle;", 0},
     {"speculative_init", "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);", 0},
     {"speculative_configure", "speculative_status speculative_configure(speculative_handle *, const speculative_config *);", 0},
@@ -56,15 +57,17 @@ inline constexpr std::array<Declaration, 60> declarations{{
     {"SPECULATIVE_ROLLBACK_WHOLE", "#define SPECULATIVE_ROLLBACK_WHOLE 1", 0},
     {"SPECULATIVE_ROLLBACK_BOUNDED", "#define SPECULATIVE_ROLLBACK_BOUNDED 2", 0},
     {"SPECULATIVE_ROLLBACK_PARTIAL", "#define SPECULATIVE_ROLLBACK_PARTIAL 3", 0},
-    {"speculative_info", "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; } speculative_info;", sizeof(speculative_info)},
+    {"speculative_info", "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; } speculative_info;", sizeof(speculative_info)},
     {"speculative_get_info", "speculative_status speculative_get_info(speculative_handle *, speculative_info *);", 0},
     {"speculative_begin", "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
-    {"speculative_request", "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; } speculative_request;", sizeof(speculative_request)},
+    {"SPECULATIVE_REQUEST_PRIVATE", "#define SPECULATIVE_REQUEST_PRIVATE 1", 0},
+    {"speculative_request", "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; const char *scope; uint32_t flags; uint32_t reserved; } speculative_request;", sizeof(speculative_request)},
     {"speculative_set_request", "speculative_status speculative_set_request(speculative_handle *, int32_t, const speculative_request *);", 0},
     {"SPECULATIVE_EVAL_ALL_LOGITS", "#define SPECULATIVE_EVAL_ALL_LOGITS 1", 0},
     {"speculative_eval", "speculative_status speculative_eval(speculative_handle *, int32_t, const int32_t *, uint32_t, uint32_t);", 0},
     {"speculative_sample", "speculative_status speculative_sample(speculative_handle *, int32_t, struct llama_sampler *, int32_t *);", 0},
     {"speculative_logits_row", "speculative_status speculative_logits_row(speculative_handle *, int32_t, int32_t *);", 0},
+    {"speculative_token_source", "speculative_status speculative_token_source(speculative_handle *, int32_t, const char **);", 0},
     {"speculative_suggest", "speculative_status speculative_suggest(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
     {"speculative_settle", "speculative_status speculative_settle(speculative_handle *);", 0},
     {"speculative_draft", "speculative_status speculative_draft(speculative_handle *, int32_t, int32_t, int32_t *, uint32_t, uint32_t *);", 0},
@@ -73,8 +76,17 @@ inline constexpr std::array<Declaration, 60> declarations{{
     {"speculative_accept", "speculative_status speculative_accept(speculative_handle *, int32_t, uint32_t);", 0},
     {"speculative_save_state", "speculative_status speculative_save_state(speculative_handle *, int32_t, const uint8_t **, uint64_t *);", 0},
     {"speculative_load_state", "speculative_status speculative_load_state(speculative_handle *, int32_t, const uint8_t *, uint64_t);", 0},
+    {"speculative_forget", "speculative_status speculative_forget(speculative_handle *, const char *);", 0},
+    {"speculative_get_history", "speculative_status speculative_get_history(speculative_handle *, const char *, const int32_t **, uint64_t *);", 0},
     {"speculative_stats", "typedef struct speculative_stats { uint64_t struct_size; uint64_t generated; uint64_t steps; uint64_t drafted; uint64_t accepted; uint64_t prompt_ns; uint64_t verify_ns; uint64_t draft_ns; uint64_t sample_ns; } speculative_stats;", sizeof(speculative_stats)},
     {"speculative_get_stats", "speculative_status speculative_get_stats(speculative_handle *, int32_t, speculative_stats *);", 0},
+    {"speculative_predictor_host", "typedef struct speculative_predictor_host { uint32_t struct_size; uint32_t max_branches; const struct llama_vocab *vocab; const char *profile; } speculative_predictor_host;", sizeof(speculative_predictor_host)},
+    {"speculative_predictor", "typedef struct speculative_predictor speculative_predictor;", 0},
+    {"speculative_predictor_init", "speculative_status speculative_predictor_init(const speculative_config *, const speculative_predictor_host *, speculative_predictor **);", 0},
+    {"speculative_predictor_free", "void speculative_predictor_free(speculative_predictor *);", 0},
+    {"speculative_predictor_begin", "speculative_status speculative_predictor_begin(speculative_predictor *, const speculative_request *, const int32_t *, uint32_t);", 0},
+    {"speculative_predictor_step", "speculative_status speculative_predictor_step(speculative_predictor *, const int32_t *, uint32_t, int32_t *, int32_t *, uint32_t, uint32_t *);", 0},
+    {"speculative_predictor_get_stats", "speculative_status speculative_predictor_get_stats(speculative_predictor *, speculative_stats *);", 0},
 }};
 
 } // namespace speculative

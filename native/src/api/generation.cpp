@@ -1,5 +1,6 @@
 // Exported functions that work on a sequence.
 
+#include "api/arguments.h"
 #include "api/handle.h"
 #include "engine/saved_state.h"
 
@@ -15,8 +16,7 @@ speculative_status speculative_begin(speculative_handle *handle, int32_t seq_id,
 speculative_status speculative_set_request(speculative_handle *handle, int32_t seq_id,
                                            const speculative_request *request) {
     return with_handle(handle, [&](speculative_handle &self) {
-        self.engine.set_request(
-            seq_id, read_struct(request, "request", offsetof(speculative_request, temperature)));
+        self.driver.set_request(seq_id, read_request(request));
     });
 }
 
@@ -41,6 +41,13 @@ speculative_status speculative_logits_row(speculative_handle *handle, int32_t se
                                           int32_t *row) {
     return with_handle(handle, [&](speculative_handle &self) {
         *not_null(row, "row") = self.driver.logits_row(seq_id);
+    });
+}
+
+speculative_status speculative_token_source(speculative_handle *handle, int32_t seq_id,
+                                            const char **source) {
+    return with_handle(handle, [&](speculative_handle &self) {
+        *not_null(source, "source") = self.engine.sequence(seq_id).last_source;
     });
 }
 

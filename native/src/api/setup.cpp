@@ -1,5 +1,6 @@
 // Exported functions that describe the library, and make and free handles.
 
+#include "api/arguments.h"
 #include "api/handle.h"
 #include "host/identity.h"
 #include "host/pairing.h"
@@ -10,16 +11,7 @@ using namespace speculative;
 
 namespace {
 
-Config read_config(const speculative_config *given) {
-    const auto fields = read_struct(given, "config");
-    Config config(fields.kinds == nullptr ? "auto" : fields.kinds);
-    const auto keys = array_of(fields.option_keys, fields.n_options, "option_keys");
-    const auto values = array_of(fields.option_values, fields.n_options, "option_values");
-    for (size_t i = 0; i < keys.size(); ++i) {
-        config.set(not_null(keys[i], "an option key"), not_null(values[i], "an option value"));
-    }
-    return config;
-}
+constexpr size_t kOldestRequirements = offsetof(speculative_requirements, n_branch_seqs);
 
 speculative_requirements inspect(Config config, const char *target_path, const char *draft_path) {
     const ModelFacts target = ModelFacts::of_file(target_path);
@@ -37,6 +29,7 @@ speculative_requirements inspect(Config config, const char *target_path, const c
                                                        : SPECULATIVE_DRAFT_CONTEXT_DEFAULT;
     }
     needs.n_rs_seq = snapshots_wanted(config);
+    needs.n_branch_seqs = branch_sequences_wanted(config);
     return needs;
 }
 
@@ -66,9 +59,22 @@ speculative_status speculative_inspect(const speculative_config *config, const c
                                        speculative_requirements *requirements) {
     return barrier([&] {
         check_host();
-        write_struct(
-            requirements, "requirements",
-            inspect(read_config(config), not_null(target_path, "target_path"), draft_path));
+        write_struct(requirements, "requirements",
+                     inspect(read_config(config), not_null(target_path, "target_path"), draft_path),
+                     kOldestRequirements);
+    });
+}
+
+speculative_status speculative_inspect_model(const speculative_config *config,
+                                             const llama_model *target,
+                                             speculative_requirements *requirements) {
+    return barrier([&] {
+        check_host();
+        auto needs = read_struct(requirements, "requirements", kOldestRequirements);
+        not_null(target, "target");
+        const bool wanted = read_config(config).has("tree_branches") || rows_are_cheap(target);
+        needs.n_branch_seqs = branch_sequences_for(target, wanted ? needs.n_branch_seqs : 0);
+        write_struct(requirements, "requirements", needs, kOldestRequirements);
     });
 }
 
@@ -77,7 +83,7 @@ speculative_status speculative_init(const speculative_config *config, const spec
     return barrier([&] {
         check_host();
         not_null(handle, "handle");
-        const auto fields = read_struct(host, "host");
+        const auto fields = read_struct(host, "host", offsetof(speculative_host, n_branch_seqs));
         not_null(fields.target, "host->target");
         *handle = std::make_unique<speculative_handle>(fields, read_config(config)).release();
     });
@@ -105,7 +111,8 @@ speculative_status speculative_get_info(speculative_handle *handle, speculative_
         write_struct(info, "info",
                      {0, contexts.target_rollback().type(),
                       draft != nullptr ? draft->type() : SPECULATIVE_ROLLBACK_NONE,
-                      static_cast<uint32_t>(lineup.max_draft()), lineup.kinds.c_str(),
-                      self.profile_text.c_str()});
+                      static_cast<uint32_t>(lineup.max_draft()), lineup.kinds().c_str(),
+                      self.profile_text.c_str(), lineup.max_leaves()},
+                     offsetof(speculative_info, max_branches));
     });
 }

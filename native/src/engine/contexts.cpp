@@ -6,7 +6,7 @@
 namespace speculative {
 
 Contexts::Contexts(const speculative_host &host, Config &config)
-    : target_(host.target, host.n_outputs_max) {
+    : target_(host.target, host.n_outputs_max, host.n_branch_seqs) {
     require(host.draft != host.target, SPECULATIVE_ERROR_ARGUMENT,
             "the draft context is the target context; make a second context");
     require(llama_get_causal_attn(host.target) && !llama_model_has_encoder(target_.model()) &&

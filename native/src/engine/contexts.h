@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config.h"
+#include "host/branches.h"
 #include "host/model_facts.h"
 #include "host/profiler.h"
 #include "host/rollback.h"
@@ -22,6 +23,7 @@ class Contexts {
 
     Context &target() { return target_; }
     Rollback &target_rollback() { return *target_rollback_; }
+    Branches &branches() { return branches_; }
     // Null without a draft context.
     Context *draft() { return draft_.get(); }
     Rollback *draft_rollback() { return draft_rollback_.get(); }
@@ -36,6 +38,7 @@ class Contexts {
     void check_draft_context() const;
 
     Context target_;
+    Branches branches_{target_};
     std::unique_ptr<Context> draft_;
     Measurement costs_;
     std::unique_ptr<Rollback> target_rollback_;

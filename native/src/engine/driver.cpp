@@ -18,6 +18,14 @@ void Driver::begin(SeqId seq, TokenSpan tokens) {
     logits_ = logits_apply && (!others || n_held > tokens.size()) ? Logits{seq} : Logits{};
 }
 
+void Driver::set_request(SeqId seq, Request request) {
+    engine_.sequence(seq);
+    if (logits_.seq == seq && logits_.verifying) {
+        settle(); // the last request's output ends with the guesses that were accepted
+    }
+    engine_.set_request(seq, std::move(request));
+}
+
 void Driver::eval(SeqId seq, TokenSpan tokens, bool all_logits) {
     Sequence &state = engine_.sequence(seq);
     engine_.check_tokens(tokens);
@@ -60,11 +68,10 @@ bool Driver::advance(SeqId seq, Token token) {
 
 void Driver::verify(SeqId seq, Token token) {
     Sequence &state = engine_.sequence(seq);
-    const Draft &draft = engine_.draft(seq, token, SIZE_MAX);
-    batch_.clear();
-    for (int32_t node = 0; node <= draft.last(); ++node) {
-        const auto position = static_cast<int32_t>(state.tokens.size()) + draft[node].depth;
-        batch_.push_back({draft[node].token, position, seq, true});
+    const Draft &draft = engine_.draft(seq, token, SIZE_MAX, true);
+    {
+        const Stopwatch stopwatch(state.stats.draft_ns);
+        engine_.contexts().branches().lay_out(seq, state.tokens.size(), draft, batch_);
     }
     try {
         decode(seq, state.stats.verify_ns);
@@ -74,6 +81,7 @@ void Driver::verify(SeqId seq, Token token) {
             throw;
         }
         batch_.resize(1);
+        batch_[0].branches = 1;
         decode(seq, state.stats.verify_ns);
     }
     logits_ = {seq, 0, state.phase == Phase::verified};
@@ -124,6 +132,8 @@ Token Driver::sample(SeqId seq, llama_sampler *sampler) {
                             ? sampler_.sample(sampler, row)
                             : sampler_.sample_by_rejection(sampler, row, state.draft[row + 1].token,
                                                            odds, state.random);
+    const int32_t node = logits_.verifying ? state.draft.child(row, token) : Draft::kNoNode;
+    state.last_source = node == Draft::kNoNode ? "" : state.draft[node].source;
     ++stats.generated;
     stats.steps += logits_.counted ? 0 : 1;
     logits_.counted = logits_.sampled = true;
@@ -144,7 +154,9 @@ bool Driver::end_verification() {
 }
 
 void Driver::settle() {
-    if (!end_verification()) {
+    const bool logits_remain = end_verification();
+    engine_.contexts().branches().release();
+    if (!logits_remain) {
         logits_.row = -1;
         return;
     }

@@ -12,6 +12,7 @@ class Driver {
     explicit Driver(Engine &engine) : engine_(engine), sampler_(engine.target()) {}
 
     void begin(SeqId seq, TokenSpan tokens);
+    void set_request(SeqId seq, Request request);
     void eval(SeqId seq, TokenSpan tokens, bool all_logits);
     Token sample(SeqId seq, llama_sampler *sampler);
     int32_t logits_row(SeqId seq);

@@ -4,34 +4,78 @@
 #include "stopwatch.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace speculative {
+namespace {
+
+uint64_t less(uint64_t a, uint64_t b) {
+    return a > b ? a - b : 0;
+}
+
+} // namespace
 
 Engine::Engine(const speculative_host &host, Config config)
-    : config_(std::move(config)), contexts_(host, config_),
-      lineup_(std::make_unique<Lineup>(config_, contexts_)), sequences_(target().n_sequences()) {}
+    : contexts_(host, config),
+      lineup_(std::make_unique<Lineup>(config, Venue::of(contexts_, knowledge_))),
+      sequences_(target().n_sequences()) {}
 
 void Engine::configure(Config config) {
     contexts_.resolve(config);
-    for (Sequence &state : sequences_) {
+    close_requests();
+    Config earlier = lineup_->config();
+    const Venue venue = Venue::of(contexts_, knowledge_);
+    // The old drafters go first, as they let go of the contexts when they do.
+    lineup_ = std::make_unique<Lineup>(Config("none"), venue);
+    try {
+        lineup_ = std::make_unique<Lineup>(std::move(config), venue);
+    } catch (...) {
+        lineup_ = std::make_unique<Lineup>(std::move(earlier), venue);
+        open_requests();
+        throw;
+    }
+    open_requests();
+}
+
+void Engine::forget(const Scope &scope) {
+    close_requests();
+    knowledge_.forget(scope);
+    lineup_->reset_lookups();
+    open_requests();
+}
+
+Tokens Engine::history(const std::string &scope) {
+    close_requests();
+    Tokens tokens;
+    if (const Experience *experience = knowledge_.find(scope)) {
+        for (const auto &generation : experience->history.generations()) {
+            tokens.insert(tokens.end(), generation.tokens.begin(), generation.tokens.end());
+        }
+    }
+    std::replace(tokens.begin(), tokens.end(), History::kSeparator, kNoToken);
+    return tokens;
+}
+
+void Engine::close_requests() {
+    for (const Sequence &state : sequences_) {
         require(state.phase != Phase::verified, SPECULATIVE_ERROR_CALL_ORDER,
                 "a sequence has a verified draft; call speculative_accept first");
     }
-    for (Sequence &state : sequences_) {
+    for (SeqId seq = 0; static_cast<size_t>(seq) < sequences_.size(); ++seq) {
+        Sequence &state = sequences_[seq];
         state.phase = Phase::idle;
         state.author = nullptr;
+        for (const auto &drafter : lineup_->drafters()) {
+            drafter->close_request(seq, state.tokens);
+        }
     }
-    // The old drafters go first, as they let go of the contexts when they do.
-    lineup_->costly = nullptr;
-    lineup_->drafters.clear();
-    try {
-        lineup_ = std::make_unique<Lineup>(config, contexts_);
-    } catch (...) {
-        lineup_ = std::make_unique<Lineup>(config_, contexts_);
-        throw;
+}
+
+void Engine::open_requests() {
+    for (SeqId seq = 0; static_cast<size_t>(seq) < sequences_.size(); ++seq) {
+        for (const auto &drafter : lineup_->drafters()) {
+            drafter->open_request(seq, sequences_[seq].request);
+        }
     }
-    config_ = std::move(config);
 }
 
 Sequence &Engine::sequence(SeqId seq) {
@@ -42,11 +86,7 @@ Sequence &Engine::sequence(SeqId seq) {
 }
 
 void Engine::check_tokens(TokenSpan tokens, Token lowest) {
-    const auto n_vocab = static_cast<Token>(target().n_vocab());
-    for (const Token token : tokens) {
-        require(token >= lowest && token < n_vocab, SPECULATIVE_ERROR_ARGUMENT, "token id ", token,
-                " is out of range; the vocabulary has ids 0 to ", n_vocab - 1);
-    }
+    speculative::check_tokens(tokens, target().n_vocab(), lowest);
 }
 
 bool Engine::begin(SeqId seq, TokenSpan tokens) {
@@ -68,7 +108,7 @@ bool Engine::begin(SeqId seq, TokenSpan tokens) {
 
 void Engine::restart(SeqId seq, size_t n_kept) {
     Sequence &state = sequences_[seq];
-    for (const auto &drafter : lineup_->drafters) {
+    for (const auto &drafter : lineup_->drafters()) {
         drafter->restart(seq, state.tokens, n_kept);
     }
     state.tokens.resize(n_kept);
@@ -76,19 +116,21 @@ void Engine::restart(SeqId seq, size_t n_kept) {
     state.suggestion.clear();
 }
 
-void Engine::set_request(SeqId seq, const speculative_request &request) {
+void Engine::set_request(SeqId seq, Request request) {
     Sequence &state = sequence(seq);
-    require(std::isfinite(request.temperature), SPECULATIVE_ERROR_ARGUMENT,
-            "the temperature is not a number");
-    state.sampling = {request.temperature, request.seed};
-    if (config_.is_probabilistic()) {
+    for (const auto &drafter : lineup_->drafters()) {
+        drafter->close_request(seq, state.tokens);
+        drafter->open_request(seq, request);
+    }
+    if (lineup_->config().is_probabilistic()) {
         // Its draws must not repeat those of the host's sampler, which has the same seed.
-        std::seed_seq seeds{request.seed == LLAMA_DEFAULT_SEED ? std::random_device()()
-                                                               : request.seed};
+        const uint32_t seed = request.sampling.seed;
+        std::seed_seq seeds{seed == LLAMA_DEFAULT_SEED ? std::random_device()() : seed};
         state.random.seed(seeds);
     }
     state.last_wanted =
         request.max_tokens == 0 ? UINT64_MAX : state.stats.generated + request.max_tokens;
+    state.request = std::move(request);
 }
 
 void Engine::suggest(SeqId seq, TokenSpan tokens) {
@@ -97,8 +139,7 @@ void Engine::suggest(SeqId seq, TokenSpan tokens) {
     state.suggestion.assign(tokens.begin(), tokens.end());
 }
 
-size_t Engine::draft_limit(const Sequence &state, size_t capacity) {
-    const auto less = [](uint64_t a, uint64_t b) { return a > b ? a - b : 0; };
+size_t Engine::draft_room(const Sequence &state, size_t capacity) {
     // Other sequences' drafts share the batch.
     size_t other_rows = 0;
     for (const Sequence &other : sequences_) {
@@ -106,13 +147,12 @@ size_t Engine::draft_limit(const Sequence &state, size_t capacity) {
             other_rows += other.draft.n_guesses() + 1;
         }
     }
-    return std::min<uint64_t>({capacity, lineup_->limit,
+    return std::min<uint64_t>({capacity, lineup_->limit(),
                                less(target().n_verifiable(), other_rows + 1),
-                               less(target().n_positions(), state.tokens.size() + 1),
-                               less(state.last_wanted, state.stats.generated + 1)});
+                               less(target().n_positions(), state.tokens.size() + 1)});
 }
 
-const Draft &Engine::draft(SeqId seq, Token root, size_t capacity) {
+const Draft &Engine::draft(SeqId seq, Token root, size_t capacity, bool may_branch) {
     Sequence &state = sequence(seq);
     check_tokens({&root, 1});
     require(state.begun, SPECULATIVE_ERROR_CALL_ORDER, "sequence ", seq,
@@ -121,26 +161,18 @@ const Draft &Engine::draft(SeqId seq, Token root, size_t capacity) {
             " has a verified draft; call speculative_accept first");
     const Stopwatch stopwatch(state.stats.draft_ns);
 
-    const DraftRequest request{seq, state.tokens, draft_limit(state, capacity), state.sampling};
+    const size_t room = draft_room(state, capacity);
+    const size_t depth =
+        std::min<uint64_t>(room, less(state.last_wanted, state.stats.generated + 1));
+    const bool branches = may_branch && lineup_->max_leaves() > 1;
+    const DraftRequest request{seq, state.tokens, depth, state.request.sampling,
+                               branches ? TreeRoom{lineup_->max_leaves(), room} : TreeRoom{}};
     Draft &draft = state.draft;
     state.phase = Phase::idle;
-    state.author = nullptr;
     draft.reset(root);
     draft.extend(state.suggestion);
     state.suggestion.clear();
-    for (const auto &drafter : lineup_->drafters) {
-        if (request.limit > 0 && draft.n_guesses() == 0) {
-            drafter->draft(request, draft);
-            state.author = drafter.get();
-        }
-    }
-    draft.truncate(request.limit);
-    // A lookup can copy a hole in the history, and a draft model can have more tokens.
-    for (int32_t node = 1; node <= draft.last(); ++node) {
-        if (static_cast<size_t>(draft[node].token) >= target().n_vocab()) {
-            draft.truncate(node - 1);
-        }
-    }
+    state.author = lineup_->draft(request, draft);
     if (draft.n_guesses() > 0) {
         contexts_.target_rollback().mark(seq, false);
     }
@@ -149,29 +181,52 @@ const Draft &Engine::draft(SeqId seq, Token root, size_t capacity) {
 }
 
 void Engine::process(const Batch &batch) {
-    for_each_run(batch, [&](Span<Row> rows) { append(rows); });
     const Stopwatch stopwatch(sequences_[batch.front().seq].stats.draft_ns);
-    for (const auto &drafter : lineup_->drafters) {
+    for_each_run(batch, [&](Span<Row> rows) {
+        if (append(rows)) {
+            recycle(rows, rows.begin() - batch.data());
+        }
+    });
+    for (const auto &drafter : lineup_->drafters()) {
         drafter->observe(batch);
     }
 }
 
-// Rows that start with the draft's root and go on along it verify it. Any others are text.
-void Engine::append(Span<Row> rows) {
+void Engine::recycle(Span<Row> rows, size_t first_row) {
+    logits_.clear();
+    for (size_t i = 0; i < rows.size(); ++i) {
+        const auto row = static_cast<int32_t>(first_row + i);
+        const float *logits = rows[i].output ? target().logits(row) : nullptr;
+        if (logits == nullptr) {
+            return;
+        }
+        logits_.emplace_back(logits, target().n_vocab());
+    }
+    const Sequence &state = sequences_[rows[0].seq];
+    for (const auto &drafter : lineup_->drafters()) {
+        drafter->scored(rows[0].seq, state.tokens, state.draft, logits_);
+    }
+}
+
+// Rows that start with the draft's root and go on along it are a step, which verifies any guesses
+// that it has. Any others are text. Returns whether they were a step.
+bool Engine::append(Span<Row> rows) {
     const SeqId seq = rows[0].seq;
     const auto position = static_cast<size_t>(rows[0].position);
     Sequence &state = sequences_[seq];
-    bool verifies = state.phase == Phase::drafted && position == state.tokens.size() &&
-                    rows.size() > 1 && rows.size() <= state.draft.n_guesses() + 1;
-    for (size_t i = 0; verifies && i < rows.size(); ++i) {
-        verifies = rows[i].token == state.draft[i].token;
+    bool is_step = state.phase == Phase::drafted && position == state.tokens.size() &&
+                   rows.size() <= state.draft.n_guesses() + 1;
+    for (size_t i = 0; is_step && i < rows.size(); ++i) {
+        is_step = rows[i].token == state.draft[i].token;
     }
-    if (verifies) {
+    if (is_step) {
         state.draft.truncate(rows.size() - 1);
+    }
+    if (is_step && rows.size() > 1) {
         state.tokens.push_back(rows[0].token);
         state.stats.drafted += state.draft.n_guesses();
         state.phase = Phase::verified;
-        return;
+        return true;
     }
     if (position != state.tokens.size()) {
         restart(seq, std::min(position, state.tokens.size()));
@@ -182,6 +237,7 @@ void Engine::append(Span<Row> rows) {
     }
     contexts_.target_rollback().unmark(seq);
     state.phase = Phase::idle;
+    return is_step;
 }
 
 bool Engine::accept(SeqId seq, int32_t node) {
@@ -194,9 +250,10 @@ bool Engine::accept(SeqId seq, int32_t node) {
             "cannot accept more than the ", state.draft.n_guesses(), " tokens that were verified");
     const Stopwatch stopwatch(state.stats.draft_ns);
 
+    contexts_.branches().keep(state.draft, node);
     state.draft.append_path(node, state.tokens);
     state.phase = Phase::idle;
-    for (const auto &drafter : lineup_->drafters) {
+    for (const auto &drafter : lineup_->drafters()) {
         drafter->accept(seq, state.tokens, state.draft[node].depth, drafter.get() == state.author);
     }
     return roll_back(seq);
@@ -204,6 +261,7 @@ bool Engine::accept(SeqId seq, int32_t node) {
 
 bool Engine::roll_back(SeqId seq) {
     Tokens &tokens = sequences_[seq].tokens;
+    contexts_.branches().prune();
     const size_t n_left = contexts_.target_rollback().undo(seq, tokens.size());
     if (n_left == tokens.size()) {
         return false;
@@ -217,6 +275,7 @@ bool Engine::roll_back(SeqId seq) {
     } catch (...) {
         // Going on from part of the text would give wrong tokens.
         target().clear(seq);
+        contexts_.branches().release();
         restart(seq, 0);
         sequences_[seq].begun = false;
         throw;

@@ -22,8 +22,9 @@ struct Sequence {
     Drafter *author = nullptr;
     Tokens suggestion;
     uint64_t last_wanted = UINT64_MAX; // the value of stats.generated at which the request ends
-    Sampling sampling;
-    std::mt19937 random; // for rejection sampling
+    Request request;
+    const char *last_source = ""; // of the token that the driver sampled last
+    std::mt19937 random;          // for rejection sampling
     speculative_stats stats{};
 };
 
@@ -38,6 +39,9 @@ class Engine {
     const Lineup &lineup() const { return *lineup_; }
 
     void configure(Config config);
+    void forget(const Scope &scope);
+    // The scope's documents, oldest first, each ended by kNoToken.
+    Tokens history(const std::string &scope);
 
     // Checks the id.
     Sequence &sequence(SeqId seq);
@@ -45,11 +49,11 @@ class Engine {
 
     // Returns whether the target held exactly these tokens, so that its logits still apply.
     bool begin(SeqId seq, TokenSpan tokens);
-    void set_request(SeqId seq, const speculative_request &request);
+    void set_request(SeqId seq, Request request);
     void suggest(SeqId seq, TokenSpan tokens);
 
-    // The sequence's next draft, of at most `capacity` guesses.
-    const Draft &draft(SeqId seq, Token root, size_t capacity);
+    // The sequence's next draft, of at most `capacity` guesses, and a chain unless `may_branch`.
+    const Draft &draft(SeqId seq, Token root, size_t capacity, bool may_branch = false);
 
     // Takes in a batch that the target has just decoded.
     void process(const Batch &batch);
@@ -62,14 +66,18 @@ class Engine {
     bool roll_back(SeqId seq);
 
   private:
-    size_t draft_limit(const Sequence &state, size_t capacity);
+    size_t draft_room(const Sequence &state, size_t capacity);
+    void close_requests();
+    void open_requests();
     void restart(SeqId seq, size_t n_kept);
-    void append(Span<Row> rows);
+    bool append(Span<Row> rows);
+    void recycle(Span<Row> rows, size_t first_row);
 
-    Config config_;
     Contexts contexts_;
+    Knowledge knowledge_;
     std::unique_ptr<Lineup> lineup_;
     std::vector<Sequence> sequences_;
+    std::vector<Span<float>> logits_;
 };
 
 } // namespace speculative

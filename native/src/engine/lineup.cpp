@@ -19,18 +19,19 @@ constexpr int32_t kPlannedDraft = 31;
 constexpr int32_t kAnyDraft = 1024;
 // Each snapshot is a whole recurrent state, so they are too large to keep one for every guess.
 constexpr int32_t kLookupSnapshots = 7;
+constexpr int32_t kTreeLeaves = 16;
 
 size_t draft_n_max(const Config &config, int32_t fallback) {
     return config.integer_or("draft_n_max", fallback);
 }
 
 // Null if there is no model kind, or no room for a draft.
-std::unique_ptr<CostlyDrafter> make_costly(const Config &config, Contexts &contexts, size_t limit) {
+std::unique_ptr<CostlyDrafter> make_costly(const Config &config, Contexts *contexts, size_t limit) {
     const std::string kind = config.model_kind();
     if (kind.empty()) {
         return nullptr;
     }
-    Context &draft = *contexts.draft();
+    Context &draft = *contexts->draft();
     // These two take a decode for each token of their longest draft, however few are wanted.
     const bool stepwise = kind == "draft-mtp" || kind == "draft-eagle3";
     const size_t wanted = draft_n_max(
@@ -42,61 +43,128 @@ std::unique_ptr<CostlyDrafter> make_costly(const Config &config, Contexts &conte
     for (size_t seq = 0; seq < draft.n_sequences(); ++seq) {
         draft.clear(static_cast<SeqId>(seq));
     }
-    Rollback &rollback = *contexts.draft_rollback();
+    Rollback &rollback = *contexts->draft_rollback();
     if (kind == "draft-simple") {
-        return std::make_unique<ModelDrafter>(config, n_max, contexts.target(), draft, rollback);
+        return std::make_unique<ModelDrafter>(config, n_max, contexts->target(), draft, rollback);
     }
-    return std::make_unique<HeadDrafter>(config, n_max, contexts.target(), draft, rollback);
+    return std::make_unique<HeadDrafter>(config, n_max, contexts->target(), draft, rollback);
 }
 
 // The end of a generation needs no logits, so guessing it gains nothing.
-std::vector<bool> draftable_tokens(const Context &target) {
-    std::vector<bool> draftable(target.n_vocab());
+std::vector<bool> draftable_tokens(const llama_vocab *vocab) {
+    std::vector<bool> draftable(llama_vocab_n_tokens(vocab));
     for (size_t token = 0; token < draftable.size(); ++token) {
-        draftable[token] = !llama_vocab_is_eog(target.vocab(), static_cast<Token>(token));
+        draftable[token] = !llama_vocab_is_eog(vocab, static_cast<Token>(token));
     }
     return draftable;
 }
 
-std::unique_ptr<Drafter> make_planned(const Config &config, Contexts &contexts, size_t limit,
-                                      std::unique_ptr<CostlyDrafter> costly) {
-    const Context &target = contexts.target();
-    const Planner::Setting planner{std::min(limit, draft_n_max(config, kPlannedDraft)),
-                                   attention_share(target),
-                                   contexts.target_rollback().type() == SPECULATIVE_ROLLBACK_WHOLE};
-    return std::make_unique<PlannedDrafter>(
-        contexts.profile(),
-        PlannedDrafter::Setting{target.n_sequences(), draftable_tokens(target), planner},
-        std::move(costly));
+Expansion expansion_of(const Config &config) {
+    const std::string name = config.text("tree_expansion");
+    if (name == "chance") {
+        return Expansion::chance;
+    }
+    return name == "frequency" ? Expansion::frequency : Expansion::recency;
+}
+
+size_t leaves_wanted(const Config &config) {
+    // A head takes each row of a batch for the parent of the next.
+    const std::string kind = config.model_kind();
+    const bool can_branch = config.is_planned() && (kind.empty() || kind == "draft-simple");
+    return can_branch ? config.integer_or("tree_branches", kTreeLeaves) : 1;
 }
 
 } // namespace
 
-Lineup::Lineup(const Config &config, Contexts &contexts)
-    : kinds(config.kind_names()),
-      limit(std::min({draft_n_max(config, kAnyDraft), contexts.target().n_verifiable() - 1,
-                      contexts.target_rollback().bound()})) {
-    for (const std::string &kind : config.kinds(Family::lookup)) {
-        drafters.push_back(
-            std::make_unique<LookupDrafter>(config, kind, contexts.target().n_sequences()));
+Venue Venue::of(Contexts &contexts, Knowledge &knowledge) {
+    const Context &target = contexts.target();
+    return {target.vocab(),
+            knowledge,
+            target.n_sequences(),
+            std::min(target.n_verifiable() - 1, contexts.target_rollback().bound()),
+            contexts.branches().max_leaves(),
+            &contexts,
+            nullptr};
+}
+
+Lineup::Lineup(Config config, const Venue &venue)
+    : config_(std::move(config)), venue_(venue), kinds_(config_.kind_names()),
+      limit_(std::min(draft_n_max(config_, kAnyDraft), venue.max_guesses)),
+      max_leaves_(std::min(leaves_wanted(config_), venue.max_leaves)) {
+    const auto add = [&](std::unique_ptr<Drafter> drafter, const std::string &kind) {
+        drafters_.push_back(std::move(drafter));
+        names_.push_back(find_kind(kind).name);
+    };
+    for (const std::string &kind : config_.kinds(Family::lookup)) {
+        add(nullptr, kind);
     }
-    auto model = make_costly(config, contexts, limit);
-    costly = model.get();
-    if (config.is_planned()) {
-        drafters.push_back(make_planned(config, contexts, limit,
-                                        config.uses("auto") ? std::exchange(model, {}) : nullptr));
+    reset_lookups();
+    auto model = make_costly(config_, venue.contexts, limit_);
+    costly_ = model.get();
+    if (config_.is_planned()) {
+        add(make_planned(config_.uses("auto") ? std::exchange(model, {}) : nullptr), "suffix");
     }
     if (model) {
-        drafters.push_back(std::move(model));
+        add(std::move(model), config_.model_kind());
     }
+}
+
+void Lineup::reset_lookups() {
+    const auto kinds = config_.kinds(Family::lookup);
+    for (size_t i = 0; i < kinds.size(); ++i) {
+        drafters_[i] = std::make_unique<LookupDrafter>(config_, kinds[i], venue_.n_sequences);
+    }
+}
+
+std::unique_ptr<Drafter> Lineup::make_planned(std::unique_ptr<CostlyDrafter> costly) const {
+    Contexts *contexts = venue_.contexts;
+    Planner::Setting planner{std::min(limit_, draft_n_max(config_, kPlannedDraft)), 0, false};
+    if (contexts != nullptr) {
+        planner.attention_share = attention_share(contexts->target());
+        planner.replays = contexts->target_rollback().type() == SPECULATIVE_ROLLBACK_WHOLE;
+    }
+    PlannedDrafter::Setting setting{venue_.n_sequences,
+                                    draftable_tokens(venue_.vocab),
+                                    planner,
+                                    expansion_of(config_),
+                                    contexts != nullptr && config_.uses("auto"),
+                                    static_cast<size_t>(config_.integer("history_tokens")),
+                                    static_cast<size_t>(config_.integer("history_scopes"))};
+    return std::make_unique<PlannedDrafter>(
+        contexts != nullptr ? contexts->profile() : *venue_.profile, std::move(setting),
+        venue_.knowledge, std::move(costly));
 }
 
 size_t Lineup::max_draft() const {
     size_t longest = 0;
-    for (const auto &drafter : drafters) {
+    for (const auto &drafter : drafters_) {
         longest = std::max(longest, drafter->max_draft());
     }
-    return std::min(longest, limit);
+    return std::min(longest, limit_);
+}
+
+Drafter *Lineup::draft(const DraftRequest &request, Draft &draft) {
+    Drafter *author = nullptr;
+    const char *name = "suggestion";
+    for (size_t i = 0; i < drafters_.size() && request.limit > 0 && draft.n_guesses() == 0; ++i) {
+        author = drafters_[i].get();
+        name = names_[i];
+        author->draft(request, draft);
+    }
+    // A lookup can copy a hole in the history, and a draft model can have more tokens.
+    const auto n_vocab = static_cast<size_t>(llama_vocab_n_tokens(venue_.vocab));
+    for (int32_t node = 1; node <= draft.last(); ++node) {
+        if (static_cast<size_t>(draft[node].token) >= n_vocab ||
+            static_cast<size_t>(draft[node].depth) > request.limit) {
+            draft.truncate(node - 1);
+        }
+    }
+    draft.credit(name);
+    return author;
+}
+
+uint32_t branch_sequences_wanted(const Config &config) {
+    return leaves_wanted(config) - 1;
 }
 
 uint32_t snapshots_wanted(const Config &config) {

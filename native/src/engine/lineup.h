@@ -2,23 +2,63 @@
 
 #include "drafter.h"
 #include "engine/contexts.h"
+#include "plan/knowledge.h"
 
 namespace speculative {
 
+// What drafters work with, and the room that their drafts have.
+struct Venue {
+    const llama_vocab *vocab;
+    Knowledge &knowledge;
+    size_t n_sequences;
+    size_t max_guesses;
+    size_t max_leaves;
+    Contexts *contexts;         // null where no model is run
+    const CostProfile *profile; // in place of the contexts' own
+
+    static Venue of(Contexts &contexts, Knowledge &knowledge);
+};
+
 // The drafters that a configuration asks for, in the order in which they are asked.
-struct Lineup {
-    Lineup(const Config &config, Contexts &contexts);
+class Lineup {
+  public:
+    Lineup(Config config, const Venue &venue);
 
-    std::string kinds;
-    std::vector<std::unique_ptr<Drafter>> drafters;
-    CostlyDrafter *costly = nullptr; // one of them, or a source of one
+    const Config &config() const { return config_; }
+    const std::string &kinds() const { return kinds_; }
+    const std::vector<std::unique_ptr<Drafter>> &drafters() const { return drafters_; }
+    // One of them, or a source of one; or null.
+    CostlyDrafter *costly() const { return costly_; }
+
     // The most guesses that the option, the batch and the rollback bound allow.
-    size_t limit;
-
+    size_t limit() const { return limit_; }
     size_t max_draft() const;
+    size_t max_leaves() const { return max_leaves_; }
+
+    // Asks each drafter in turn until the draft has a guess, and cuts it to what `request` allows.
+    // Returns the last one asked, or null.
+    Drafter *draft(const DraftRequest &request, Draft &draft);
+
+    // Drops what upstream's n-gram kinds carry from one request to the next.
+    void reset_lookups();
+
+  private:
+    std::unique_ptr<Drafter> make_planned(std::unique_ptr<CostlyDrafter> costly) const;
+
+    Config config_;
+    Venue venue_;
+    std::string kinds_;
+    std::vector<std::unique_ptr<Drafter>> drafters_;
+    std::vector<const char *> names_; // by drafter
+    CostlyDrafter *costly_ = nullptr;
+    size_t limit_;
+    size_t max_leaves_;
 };
 
 // How many recurrent states the target should keep for this configuration's drafts.
 uint32_t snapshots_wanted(const Config &config);
+
+// How many spare sequences it should have for their branches, if trees pay on this hardware.
+uint32_t branch_sequences_wanted(const Config &config);
 
 } // namespace speculative

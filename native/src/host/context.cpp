@@ -6,10 +6,16 @@
 
 namespace speculative {
 
-Context::Context(llama_context *context, uint32_t n_outputs_max)
+Context::Context(llama_context *context, uint32_t n_outputs_max, uint32_t n_spare)
     : context_(context), n_vocab_(llama_vocab_n_tokens(vocab())),
       n_outputs_(n_outputs_max == 0 ? n_batch() : std::min<size_t>(n_outputs_max, n_batch())),
-      staged_(llama_batch_ext_init(context)), zero_state_(llama_model_n_embd_out(model())) {
+      n_spare_(n_spare), staged_(llama_batch_ext_init(context)),
+      zero_state_(llama_model_n_embd_out(model())) {
+    require(n_spare < llama_n_seq_max(context) && n_spare < kMaxBranches,
+            SPECULATIVE_ERROR_ARGUMENT, "n_branch_seqs is ", n_spare, "; keep it below ",
+            kMaxBranches, " and below the context's n_seq_max");
+    require(n_spare == 0 || n_positions() == llama_n_ctx(context), SPECULATIVE_ERROR_INCOMPATIBLE,
+            "branches share cells, so with n_branch_seqs the context needs kv_unified");
     llama_batch_ext_add_token(staged_.get(), 0, 0);
     if (!stage_zero_state(0)) {
         zero_state_.clear();
@@ -25,11 +31,27 @@ size_t Context::n_verifiable() const {
     return std::min<size_t>(n_outputs_, llama_n_ubatch(context_));
 }
 
+int32_t Context::stage_token(const Row &row) {
+    int32_t index = -1;
+    for (size_t branch = 0; branch < kMaxBranches && row.branches >> branch != 0; ++branch) {
+        if ((row.branches >> branch & 1U) == 0) {
+            continue;
+        }
+        const SeqId seq = branch_sequence(row.seq, branch);
+        if (index < 0) {
+            index = llama_batch_ext_add_token(staged_.get(), seq, row.token);
+        } else {
+            llama_batch_ext_add_seq(staged_.get(), index, seq);
+        }
+    }
+    return index;
+}
+
 int32_t Context::try_decode(const Batch &batch) {
     llama_batch_ext *staged = staged_.get();
     llama_batch_ext_clear(staged);
     for (const Row &row : batch) {
-        const int32_t index = llama_batch_ext_add_token(staged, row.seq, row.token);
+        const int32_t index = stage_token(row);
         if (index < 0) {
             return -1;
         }

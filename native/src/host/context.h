@@ -9,7 +9,8 @@ namespace speculative {
 // A borrowed llama_context, and the one place where we decode on it.
 class Context {
   public:
-    explicit Context(llama_context *context, uint32_t n_outputs_max = 0);
+    // The last `n_spare` sequence ids are for the branches of trees.
+    explicit Context(llama_context *context, uint32_t n_outputs_max = 0, uint32_t n_spare = 0);
 
     llama_context *raw() const { return context_; }
     const llama_model *model() const { return llama_get_model(context_); }
@@ -18,7 +19,12 @@ class Context {
 
     size_t n_vocab() const { return n_vocab_; }
     size_t n_positions() const { return llama_n_ctx_seq(context_); }
-    size_t n_sequences() const { return llama_n_seq_max(context_); }
+    size_t n_sequences() const { return llama_n_seq_max(context_) - n_spare_; }
+    uint32_t n_spare() const { return n_spare_; }
+    // The id that branch `branch` of a sequence's tree runs in.
+    SeqId branch_sequence(SeqId seq, size_t branch) const {
+        return branch == 0 ? seq : static_cast<SeqId>(n_sequences() + branch - 1);
+    }
     size_t n_batch() const { return llama_n_batch(context_); }
     size_t n_outputs() const { return n_outputs_; }
     // The most rows, all with logits, that one pass of the model takes.
@@ -45,10 +51,12 @@ class Context {
 
   private:
     bool stage_zero_state(int32_t index);
+    int32_t stage_token(const Row &row);
 
     llama_context *context_;
     size_t n_vocab_;
     size_t n_outputs_;
+    uint32_t n_spare_;
     llama_batch_ext_ptr staged_;
     Batch replayed_;
     std::vector<float> zero_state_;

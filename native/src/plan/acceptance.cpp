@@ -12,50 +12,67 @@ constexpr float kMaxScore = 20;
 
 constexpr float kPriorBias = -2.0F;
 constexpr std::array<Features, static_cast<size_t>(Witness::count)> kPriorWeights = {{
-    {0.4F, 2.0F, -0.4F, 0.6F, 0.6F, 0.4F, 0.6F, 0.2F}, // text
-    {0.0F, 0.1F, 0.0F, 0.2F, 0.2F, 0.1F, 0.2F, 0.1F},  // text_shorter
-    {2.6F, 1.6F, 0.0F, 0.0F, 0.0F, 0.0F, 0.0F, 0.0F},  // model
+    {0.4F, 2.0F, -0.4F, 0.6F, 0.6F, 0.4F, 0.6F, 0.2F},  // text
+    {0.0F, 0.1F, 0.0F, 0.2F, 0.2F, 0.1F, 0.2F, 0.1F},   // text_shorter
+    {0.0F, 0.4F, 0.2F, -1.0F, 0.0F, -0.5F, 0.0F, 0.3F}, // copy
+    {0.2F, 1.8F, -0.4F, 0.6F, 0.6F, 0.4F, 0.6F, 0.2F},  // history
+    {0.0F, 0.1F, 0.0F, 0.2F, 0.2F, 0.1F, 0.2F, 0.1F},   // history_shorter
+    {0.0F, 1.6F, -0.4F, 0.4F, 0.6F, 0.4F, 0.4F, 0.0F},  // corpus
+    {0.0F, 0.1F, 0.0F, 0.1F, 0.2F, 0.1F, 0.2F, 0.0F},   // corpus_shorter
+    {0.0F, 1.0F, -0.4F, 0.2F, 0.6F, 0.4F, 0.4F, 0.0F},  // cache
+    {0.0F, 0.0F, 1.0F},                                 // recycled_any
+    {0.0F, 0.2F, 2.0F},                                 // recycled_1
+    {0.0F, 0.2F, 1.5F},                                 // recycled_2
+    {0.0F, 0.2F, 1.0F},                                 // recycled_3
+    {0.0F, 0.2F, 1.5F},                                 // neighbour
+    {0.0F, 0.2F, 0.5F},                                 // runner_up
+    {2.6F, 1.6F, 0.0F, 0.0F, 0.0F, 0.0F, 0.0F, 0.0F},   // model
 }};
 
-template <typename Candidates>
-auto find_token(Candidates &candidates, Token token) {
-    return std::find_if(candidates.begin(), candidates.end(),
-                        [&](const Candidate &candidate) { return candidate.token == token; });
+template <typename Ratings>
+auto find_token(Ratings &ratings, Token token) {
+    return std::find_if(ratings.begin(), ratings.end(),
+                        [&](const Rating &rating) { return rating.token == token; });
 }
 
 } // namespace
 
 AcceptanceModel::AcceptanceModel() : weights_(kPriorWeights), bias_(kPriorBias) {}
 
-void AcceptanceModel::rate(Span<Evidence> evidences, std::vector<Candidate> &candidates) const {
-    candidates.clear();
+void AcceptanceModel::rate(Span<Evidence> evidences, std::vector<Rating> &ratings) const {
+    ratings.clear();
     for (const Evidence &evidence : evidences) {
         const Features &weights = weights_[static_cast<size_t>(evidence.witness)];
         const float score =
             std::inner_product(weights.begin(), weights.end(), evidence.features.begin(), 0.0F);
-        if (const auto known = find_token(candidates, evidence.token); known != candidates.end()) {
-            known->chance += score;
-        } else {
-            candidates.push_back({evidence.token, bias_ + score});
+        const auto known = find_token(ratings, evidence.token);
+        if (known == ratings.end()) {
+            ratings.push_back({evidence.token, bias_ + score, evidence.witness, score});
+            continue;
+        }
+        known->chance += score;
+        if (score > known->strongest) {
+            known->witness = evidence.witness;
+            known->strongest = score;
         }
     }
     float total = 1;
-    for (Candidate &candidate : candidates) {
-        candidate.chance = std::exp(std::min(candidate.chance, kMaxScore));
-        total += candidate.chance;
+    for (Rating &rating : ratings) {
+        rating.chance = std::exp(std::min(rating.chance, kMaxScore));
+        total += rating.chance;
     }
-    for (Candidate &candidate : candidates) {
-        candidate.chance /= total;
+    for (Rating &rating : ratings) {
+        rating.chance /= total;
     }
 }
 
 void AcceptanceModel::learn(Span<Evidence> evidences, Token actual) {
     rate(evidences, rated_);
-    const auto step = [&](const Candidate &candidate) {
-        return kLearningRate * ((candidate.token == actual ? 1.0F : 0.0F) - candidate.chance);
+    const auto step = [&](const Rating &rating) {
+        return kLearningRate * ((rating.token == actual ? 1.0F : 0.0F) - rating.chance);
     };
-    for (const Candidate &candidate : rated_) {
-        bias_ += step(candidate);
+    for (const Rating &rating : rated_) {
+        bias_ += step(rating);
     }
     for (const Evidence &evidence : evidences) {
         const float size = step(*find_token(rated_, evidence.token));

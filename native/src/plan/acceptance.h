@@ -4,6 +4,13 @@
 
 namespace speculative {
 
+struct Rating {
+    Token token;
+    float chance;
+    Witness witness; // the one that spoke for it most
+    float strongest; // what that one added to its score
+};
+
 // Turns evidence into the chance that each token is the next, and learns from what came.
 //
 // It is a multinomial logistic model whose classes are the proposed tokens and "none of them". A
@@ -13,13 +20,13 @@ class AcceptanceModel {
   public:
     AcceptanceModel();
 
-    void rate(Span<Evidence> evidences, std::vector<Candidate> &candidates) const;
+    void rate(Span<Evidence> evidences, std::vector<Rating> &ratings) const;
     void learn(Span<Evidence> evidences, Token actual);
 
   private:
     std::array<Features, static_cast<size_t>(Witness::count)> weights_;
     float bias_;
-    std::vector<Candidate> rated_;
+    std::vector<Rating> rated_;
 };
 
 } // namespace speculative

@@ -43,26 +43,36 @@ void DraftSearch::learn(AcceptanceModel &model) const {
 }
 
 const Draft &DraftSearch::grow(Span<Source *> sources, const AcceptanceModel &model,
-                               Planner &planner) {
+                               Planner &planner, const DraftRequest &request) {
     grown_at_ = text_.size();
     draft_.reset(text_.back());
     cursors_.resize(sources.size());
     evidences_.clear();
     evidence_ends_.clear();
     frontier_.clear();
-    expand(0, 1, sources, model);
+    size_t n_leaves = 1;
+    const auto open = [&](int32_t node, float chance) {
+        expand(node, sources, model);
+        if (static_cast<size_t>(draft_[node].depth) < request.limit) {
+            offer_children(node, chance, n_leaves == request.tree.n_leaves);
+        }
+    };
+    open(0, 1);
     while (!frontier_.empty() && planner.could_gain(frontier_.front().chance)) {
         std::pop_heap(frontier_.begin(), frontier_.end());
         const Guess guess = frontier_.back();
         frontier_.pop_back();
-        planner.offer(guess.chance);
-        expand(draft_.add(guess.parent, guess.token), guess.chance, sources, model);
+        const bool branches = !draft_.is_leaf(guess.parent);
+        if (!branches || n_leaves < request.tree.n_leaves) {
+            n_leaves += branches ? 1 : 0;
+            planner.offer(guess.chance);
+            open(draft_.add(guess.parent, guess.token, source_name(guess.witness)), guess.chance);
+        }
     }
     return draft_;
 }
 
-void DraftSearch::expand(int32_t node, float chance, Span<Source *> sources,
-                         const AcceptanceModel &model) {
+void DraftSearch::expand(int32_t node, Span<Source *> sources, const AcceptanceModel &model) {
     // The sources see the path to the node as the end of the text.
     draft_.append_path(node, text_);
     for (size_t i = 0; i < sources.size(); ++i) {
@@ -74,19 +84,28 @@ void DraftSearch::expand(int32_t node, float chance, Span<Source *> sources,
     }
     text_.resize(grown_at_);
     evidence_ends_.push_back(evidences_.size());
+    model.rate(evidence_at(node), ratings_);
+}
 
-    model.rate(evidence_at(node), candidates_);
-    const Candidate *best = nullptr;
-    for (const Candidate &candidate : candidates_) {
-        const auto index = static_cast<size_t>(candidate.token);
-        if (index < draftable_.size() && draftable_[index] &&
-            (best == nullptr || candidate.chance > best->chance)) {
-            best = &candidate;
+void DraftSearch::offer_children(int32_t node, float chance, bool only_best) {
+    const auto offer = [&](const Rating &rating) {
+        frontier_.push_back({chance * rating.chance, node, rating.token, rating.witness});
+        std::push_heap(frontier_.begin(), frontier_.end());
+    };
+    const Rating *best = nullptr;
+    for (const Rating &rating : ratings_) {
+        const auto index = static_cast<size_t>(rating.token);
+        if (index >= draftable_.size() || !draftable_[index]) {
+            continue;
+        }
+        if (!only_best) {
+            offer(rating);
+        } else if (best == nullptr || rating.chance > best->chance) {
+            best = &rating;
         }
     }
     if (best != nullptr) {
-        frontier_.push_back({chance * best->chance, node, best->token});
-        std::push_heap(frontier_.begin(), frontier_.end());
+        offer(*best);
     }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "draft.h"
+#include "drafter.h"
 #include "plan/acceptance.h"
 #include "plan/planner.h"
 #include "plan/source.h"
@@ -14,8 +14,6 @@ class DraftSearch {
     // `draftable` says which tokens may be guessed.
     explicit DraftSearch(const std::vector<bool> &draftable) : draftable_(draftable) {}
 
-    const Tokens &text() const { return text_; }
-
     // Forgets all but the first `n_kept` tokens of the text.
     void truncate(size_t n_kept);
 
@@ -24,19 +22,22 @@ class DraftSearch {
     void follow(const Tokens &history, Token root, Span<Source *> sources, AcceptanceModel &model);
 
     // Leaves the planner's best size as the number of guesses to verify.
-    const Draft &grow(Span<Source *> sources, const AcceptanceModel &model, Planner &planner);
+    const Draft &grow(Span<Source *> sources, const AcceptanceModel &model, Planner &planner,
+                      const DraftRequest &request);
 
   private:
     struct Guess {
         float chance;
         int32_t parent;
         Token token;
+        Witness witness;
 
         bool operator<(const Guess &other) const { return chance < other.chance; }
     };
 
     void learn(AcceptanceModel &model) const;
-    void expand(int32_t node, float chance, Span<Source *> sources, const AcceptanceModel &model);
+    void expand(int32_t node, Span<Source *> sources, const AcceptanceModel &model);
+    void offer_children(int32_t node, float chance, bool only_best);
     Span<Evidence> evidence_at(int32_t node) const;
 
     const std::vector<bool> &draftable_;
@@ -48,7 +49,7 @@ class DraftSearch {
     std::vector<Cursor> cursors_; // by node, then source
     Evidences evidences_;
     std::vector<size_t> evidence_ends_; // by node
-    std::vector<Candidate> candidates_;
+    std::vector<Rating> ratings_;
     std::vector<Guess> frontier_; // a heap
 };
 

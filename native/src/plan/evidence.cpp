@@ -4,30 +4,45 @@
 #include <cmath>
 
 namespace speculative {
-namespace {
 
-// A longer match, or a higher count, says little more.
-constexpr uint32_t kSaturation = 128;
+const char *source_name(Witness witness) {
+    switch (witness) {
+    case Witness::text:
+    case Witness::text_shorter:
+    case Witness::copy:
+        return "text";
+    case Witness::history:
+    case Witness::history_shorter:
+        return "history";
+    case Witness::corpus:
+    case Witness::corpus_shorter:
+        return "corpus";
+    case Witness::cache:
+        return "cache";
+    case Witness::model:
+        return "model";
+    default:
+        return "recycled";
+    }
+}
 
 float saturating_log(uint32_t value) {
+    constexpr uint32_t kSaturation = 128;
     static const auto table = [] {
         std::array<float, kSaturation + 1> logs{};
         for (size_t i = 1; i < logs.size(); ++i) {
-            logs[i] = std::log(static_cast<float>(i));
+            logs[i] = std::log(static_cast<float>(i)) / 2;
         }
         return logs;
     }();
     return table[std::min(value, kSaturation)];
 }
 
-} // namespace
-
 Features match_features(uint32_t length, uint32_t count, uint32_t total, bool latest) {
     const float share = static_cast<float>(count) / static_cast<float>(total);
-    const float log_length = saturating_log(length) / 2;
-    const float log_count = saturating_log(count) / 2;
+    const float log_count = saturating_log(count);
     return {1,
-            log_length,
+            saturating_log(length),
             1 / static_cast<float>(length),
             log_count,
             count == total ? 0 : std::log(share) / 2,

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "config.h"
+#include "drafter.h"
+#include "speculative.h"
+
+namespace speculative {
+
+// The caller's structs as checked values that borrow nothing.
+Config read_config(const speculative_config *given);
+Request read_request(const speculative_request *given);
+
+// A copy of a scope's name, or none for null.
+std::optional<std::string> read_scope(const char *name);
+
+} // namespace speculative

@@ -1,0 +1,62 @@
+// Exported functions that draft without a model.
+
+#include "engine/predictor.h"
+
+#include "api/arguments.h"
+#include "api/exclusive.h"
+#include "host/identity.h"
+
+using namespace speculative;
+
+struct speculative_predictor : Predictor {
+    using Predictor::Predictor;
+
+    std::atomic<bool> busy{false};
+};
+
+speculative_status speculative_predictor_init(const speculative_config *config,
+                                              const speculative_predictor_host *host,
+                                              speculative_predictor **predictor) {
+    return barrier([&] {
+        check_host();
+        not_null(predictor, "predictor");
+        const auto fields = read_struct(host, "host");
+        not_null(fields.vocab, "host->vocab");
+        *predictor = std::make_unique<speculative_predictor>(fields, read_config(config)).release();
+    });
+}
+
+void speculative_predictor_free(speculative_predictor *predictor) {
+    delete predictor;
+}
+
+speculative_status speculative_predictor_begin(speculative_predictor *predictor,
+                                               const speculative_request *request,
+                                               const int32_t *tokens, uint32_t n_tokens) {
+    return with_handle(predictor, [&](Predictor &self) {
+        self.begin(array_of(tokens, n_tokens, "tokens"), read_request(request));
+    });
+}
+
+speculative_status speculative_predictor_step(speculative_predictor *predictor,
+                                              const int32_t *tokens, uint32_t n_tokens,
+                                              int32_t *draft, int32_t *parents, uint32_t capacity,
+                                              uint32_t *n_draft) {
+    return with_handle(predictor, [&](Predictor &self) {
+        array_of(draft, capacity, "draft");
+        array_of(parents, capacity, "parents");
+        not_null(n_draft, "n_draft");
+        const Draft &made = self.step(array_of(tokens, n_tokens, "tokens"), capacity);
+        for (size_t i = 0; i < made.n_guesses(); ++i) {
+            draft[i] = made[i + 1].token;
+            parents[i] = made[i + 1].parent - 1;
+        }
+        *n_draft = made.n_guesses();
+    });
+}
+
+speculative_status speculative_predictor_get_stats(speculative_predictor *predictor,
+                                                   speculative_stats *stats) {
+    return with_handle(predictor,
+                       [&](Predictor &self) { write_struct(stats, "stats", self.stats()); });
+}

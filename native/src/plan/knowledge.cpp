@@ -1,0 +1,34 @@
+#include "plan/knowledge.h"
+
+#include <algorithm>
+
+namespace speculative {
+
+std::list<Knowledge::Entry>::const_iterator Knowledge::locate(const std::string &name) const {
+    return std::find_if(scopes_.begin(), scopes_.end(),
+                        [&](const Entry &entry) { return entry.first == name; });
+}
+
+std::shared_ptr<Experience> Knowledge::open(const Scope &scope, size_t max_scopes) {
+    if (!scope) {
+        return std::make_shared<Experience>();
+    }
+    if (const auto known = locate(*scope); known != scopes_.end()) {
+        scopes_.splice(scopes_.begin(), scopes_, known);
+    } else {
+        scopes_.emplace_front(*scope, std::make_shared<Experience>());
+    }
+    scopes_.resize(std::min(scopes_.size(), max_scopes));
+    return scopes_.front().second;
+}
+
+const Experience *Knowledge::find(const std::string &name) const {
+    const auto known = locate(name);
+    return known == scopes_.end() ? nullptr : known->second.get();
+}
+
+void Knowledge::forget(const Scope &scope) {
+    scopes_.remove_if([&](const Entry &entry) { return !scope || entry.first == *scope; });
+}
+
+} // namespace speculative

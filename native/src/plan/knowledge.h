@@ -1,0 +1,43 @@
+#pragma once
+
+#include "index/history.h"
+#include "index/recycler.h"
+#include "plan/acceptance.h"
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace speculative {
+
+// All that the requests of one scope have taught.
+struct Experience {
+    History history;
+    Recycler recycler;
+    AcceptanceModel acceptance;
+};
+
+// A scope's name, or none for a request that shares nothing.
+using Scope = std::optional<std::string>;
+
+// What outlasts requests and configurations. Scopes learn nothing from each other, since how fast
+// a text is drafted tells what the drafter has seen.
+class Knowledge {
+  public:
+    // Makes the scope if it is new, and drops the least recently opened ones past `max_scopes`.
+    std::shared_ptr<Experience> open(const Scope &scope, size_t max_scopes);
+    // Null if there is no such scope.
+    const Experience *find(const std::string &name) const;
+    // Every scope, if none is named.
+    void forget(const Scope &scope);
+
+  private:
+    using Entry = std::pair<std::string, std::shared_ptr<Experience>>;
+
+    std::list<Entry>::const_iterator locate(const std::string &name) const;
+
+    std::list<Entry> scopes_; // the most recent first
+};
+
+} // namespace speculative
