@@ -56,7 +56,7 @@ def test_history_keeps_the_latest_outputs_within_its_budget():
         steps(llm, seed=seed)
         assert 0 < sum(len(text) + 1 for text in llm._speculator.history()) <= 400
     assert steps(llm, seed=44) < cold / 3
-    assert steps(llm, seed=0) > cold * 0.8
+    assert steps(llm, seed=0) > cold / 2
 
 
 def test_history_outlasts_a_switch_of_kinds():

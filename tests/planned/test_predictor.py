@@ -23,7 +23,8 @@ def test_it_continues_a_repeat_and_counts_what_came_true():
 @pytest.mark.parametrize(("expansion", "first"), [("frequency", 7), ("recency", 8)])
 def test_a_tree_expands_by_frequency_or_by_recency(expansion, first):
     options = {"tree_expansion": expansion}
-    with Predictor(support.load("dense"), options=options, max_branches=4) as predictor:
+    settings = {"options": options, "max_branches": 4, "profile": "1=100 32=101"}
+    with Predictor(support.load("dense"), **settings) as predictor:
         predictor.begin([4, 5, 6, 7, 20, 4, 5, 6, 7, 21, 4, 5, 6, 7, 22, 4, 5, 6, 8, 23, 4, 5])
         guesses, parents = predictor.step([6])
     children = [guess for guess, parent in zip(guesses, parents, strict=True) if parent == -1]
