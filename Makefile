@@ -12,13 +12,13 @@ TIDY_STAMPS := $(patsubst %,build/tidy/%.ok,$(filter native/%.cpp,$(CXX_SOURCES)
 demo: .venv/installed
 	$(BIN)/python -m tools.demo
 
-test: .venv/dev .venv/installed
+test: .venv/dev .venv/installed .venv/extras
 	$(BIN)/pytest
 
-test-slow: .venv/dev .venv/installed
+test-slow: .venv/dev .venv/installed .venv/extras
 	$(BIN)/pytest -m slow
 
-lint: .venv/dev .venv/installed
+lint: .venv/dev .venv/installed .venv/extras
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -51,4 +51,8 @@ format: .venv/dev
 .venv/installed: .venv/base $(NATIVE)
 	$(BIN)/pip install --no-build-isolation --editable ".[bench]" \
 		-Cbuild-dir=build/native -Ccmake.define.SPECULATIVE_WERROR=$(if $(CI),ON,OFF)
+	@touch $@
+
+.venv/extras: .venv/base | .venv/installed
+	$(BIN)/pip install "speculative-llama[ray]"
 	@touch $@
