@@ -53,7 +53,7 @@ class _Loaded:
     """The attribute for the model, which `Llama.__init__` sets before it makes the context."""
 
     def __set__(self, llm: "SpeculativeLlama", model: LlamaModel) -> None:
-        vars(llm)["_model"] = model
+        vars(llm)["_loaded_model"] = model
         llm._prepare_context(model)
 
 
@@ -69,7 +69,7 @@ class SpeculativeLlama(DrivenLlama):
 
     model_params: Any = _Amended()
     context_params: Any = _Amended()
-    _model: Any = _Loaded()
+    _loaded_model: Any = _Loaded()
 
     history_scope: str | None = ""
     """Requests learn from earlier ones of the same scope alone. With None they are private."""
