@@ -9,6 +9,8 @@
 namespace speculative {
 namespace {
 
+constexpr int64_t kUpstreamBlockSize = 16;
+
 std::optional<int64_t> integer(const gguf_context *file, const std::string &key) {
     const int64_t id = gguf_find_key(file, key.c_str());
     switch (id < 0 ? GGUF_TYPE_COUNT : gguf_get_kv_type(file, id)) {
@@ -103,9 +105,11 @@ ModelFacts ModelFacts::of_model(const llama_model *model) {
     facts.target_layers.assign(layers, layers + llama_model_target_layer_ids_n(model));
     const std::string target_width = metadata(model, facts.architecture + ".target_hidden_size");
     facts.target_width = target_width.empty() ? facts.width : std::stoll(target_width);
-    facts.is_complete = llama_vocab_mask(llama_model_get_vocab(model)) != LLAMA_TOKEN_NULL &&
-                        (llama_model_dflash_variant(model) != LLAMA_DFLASH_VARIANT_DSPARK ||
-                         !metadata(model, "dflash.block_size").empty());
+    const std::string block_size = metadata(model, "dflash.block_size");
+    facts.block_size = block_size.empty() ? kUpstreamBlockSize : std::stoll(block_size);
+    facts.is_complete =
+        llama_vocab_mask(llama_model_get_vocab(model)) != LLAMA_TOKEN_NULL &&
+        (llama_model_dflash_variant(model) != LLAMA_DFLASH_VARIANT_DSPARK || !block_size.empty());
     return facts;
 }
 

@@ -20,6 +20,7 @@ struct ModelFacts {
     std::vector<int32_t> target_layers;
     int64_t target_width = 0;
     bool is_complete = true; // false for a DFlash head without a key that upstream asserts on
+    int64_t block_size = 0;  // of a loaded DFlash head
 
     static ModelFacts of_file(const char *path);
     static ModelFacts of_model(const llama_model *model);

@@ -14,19 +14,25 @@ constexpr uint32_t kOffPath = UINT32_MAX;
 
 } // namespace
 
-bool ModelSource::consult(const DraftRequest &request, Token root, Planner &planner,
-                          double free_rate) {
-    const double agreement = hits_ / trials_;
-    const size_t limit = std::min(request.limit, drafter_.max_draft());
+double ModelSource::promise(const CostlyDrafter &drafter, Planner &planner, size_t position,
+                            size_t limit, double agreement) {
     double rate = 0;
     for (size_t n_guesses = 1; n_guesses <= limit; ++n_guesses) {
-        planner.start(request.history.size(), n_guesses, drafter_.n_decodes(n_guesses));
+        planner.start(position, n_guesses, drafter.n_decodes(n_guesses));
         double chance = 1;
         for (size_t i = 0; i < n_guesses; ++i) {
             planner.offer(chance *= agreement);
         }
         rate = std::max(rate, planner.best_rate());
     }
+    return rate;
+}
+
+bool ModelSource::consult(const DraftRequest &request, Token root, Planner &planner,
+                          double free_rate) {
+    const double agreement = hits_ / trials_;
+    const size_t limit = std::min(request.limit, drafter_.max_draft());
+    const double rate = promise(drafter_, planner, request.history.size(), limit, agreement);
     if (rate <= free_rate) {
         hits_ = hits_ * (1 - kForgiveness / 2) + kForgiveness;
         trials_ = trials_ * (1 - kForgiveness / 2) + kForgiveness;

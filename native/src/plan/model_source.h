@@ -11,6 +11,10 @@ class ModelSource : public Source {
   public:
     explicit ModelSource(CostlyDrafter &drafter) : drafter_(drafter) {}
 
+    // The best rate that drafts of up to `limit` promise, if `agreement` of their guesses hold.
+    static double promise(const CostlyDrafter &drafter, Planner &planner, size_t position,
+                          size_t limit, double agreement);
+
     // Runs the drafter if that promises more than `free_rate`. Returns whether it ran.
     bool consult(const DraftRequest &request, Token root, Planner &planner, double free_rate);
 

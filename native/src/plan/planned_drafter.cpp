@@ -26,7 +26,12 @@ PlannedDrafter::Lane::Lane(const Setting &setting, std::shared_ptr<Experience> s
 PlannedDrafter::PlannedDrafter(const CostProfile &profile, Setting setting, Knowledge &knowledge,
                                std::unique_ptr<CostlyDrafter> costly)
     : setting_(std::move(setting)), planner_(profile, setting_.planner), knowledge_(knowledge),
-      costly_(std::move(costly)), requests_(setting_.n_sequences), lanes_(setting_.n_sequences) {}
+      costly_(std::move(costly)), requests_(setting_.n_sequences), lanes_(setting_.n_sequences) {
+    // A head would still decode after every batch of the target, to stay in step.
+    if (costly_ && ModelSource::promise(*costly_, planner_, 0, costly_->max_draft(), 1) <= 1) {
+        too_slow_ = std::move(costly_);
+    }
+}
 
 PlannedDrafter::Lane &PlannedDrafter::lane(SeqId seq) {
     if (!lanes_[seq]) {

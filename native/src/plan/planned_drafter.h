@@ -60,6 +60,7 @@ class PlannedDrafter : public Drafter {
     Planner planner_;
     Knowledge &knowledge_;
     std::unique_ptr<CostlyDrafter> costly_;
+    std::unique_ptr<CostlyDrafter> too_slow_; // in its place, where it could never pay
     std::vector<Request> requests_;
     std::vector<std::unique_ptr<Lane>> lanes_; // made on first use
 };

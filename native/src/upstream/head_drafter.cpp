@@ -1,5 +1,7 @@
 #include "upstream/head_drafter.h"
 
+#include "error.h"
+#include "host/model_facts.h"
 #include "host/scratch.h"
 
 #include <algorithm>
@@ -11,6 +13,13 @@ HeadDrafter::HeadDrafter(const Config &config, size_t n_max, Context &target, Co
     : kind_(config.model_kind()), lag_(kind_ == "draft-eagle3" ? 1 : 0), context_(draft),
       rollback_(rollback),
       session_(config, {kind_, draft.n_sequences(), target.raw(), draft.raw(), n_max, true}) {
+    if (kind_ == "draft-lilicorr") {
+        // It decodes a whole block however short the draft, and aborts if that must be split.
+        const int64_t block = ModelFacts::of_model(draft.model()).block_size;
+        const int64_t n_ubatch = llama_n_ubatch(draft.raw());
+        require(block <= n_ubatch, SPECULATIVE_ERROR_INCOMPATIBLE, "draft-lilicorr decodes ", block,
+                " tokens at once, but n_ubatch is ", n_ubatch, "; raise n_batch and n_ubatch");
+    }
     // Upstream aborts if it reads hidden states before the target has made room for them.
     Scratch(target).decode(1, false);
 }
