@@ -1,5 +1,6 @@
 """Ownership of one `speculative_handle` or `speculative_predictor`."""
 
+import functools
 import threading
 from typing import Any
 
@@ -15,6 +16,7 @@ class Handle:
 
     def __init__(self, pointer: Any, free: str) -> None:
         self._runtime = runtime()
+        self._function = functools.cache(self._runtime.require)
         self._pointer = pointer
         self._free = free
         self.lock = threading.RLock()
@@ -22,17 +24,18 @@ class Handle:
 
     def call(self, function: str, *arguments: object) -> None:
         with self.lock:
-            self._refuse_callback()
-            if self._pointer is None:
+            if self.in_call or self._pointer is None:
+                self._refuse_callback()
                 raise CallOrderError("this object is closed; make a new one")
             self.in_call = True
             try:
-                status = self._runtime.require(function)(self._pointer, *arguments)
+                status = self._function(function)(self._pointer, *arguments)
             except OverflowError as error:
                 raise ArgumentError(f"an id or count is out of range: {error}") from None
             finally:
                 self.in_call = False
-            self._runtime.check(status)
+            if status:
+                self._runtime.check(status)
 
     @property
     def closed(self) -> bool:

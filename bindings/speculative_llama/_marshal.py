@@ -47,7 +47,8 @@ def string(value: StrPath | None) -> Any:
 
 def pointer(type_name: str, value: Any) -> Any:
     """One of llama-cpp-python's pointers, which are ints or ctypes objects."""
-    return ffi.cast(type_name, ctypes.cast(value, ctypes.c_void_p).value or 0)
+    address = value if isinstance(value, int) else ctypes.cast(value, ctypes.c_void_p).value
+    return ffi.cast(type_name, address or 0)
 
 
 def read_stats(found: Any) -> SpeculativeStats:

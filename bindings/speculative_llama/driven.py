@@ -49,31 +49,33 @@ class DrivenLlama(GuardedLlama):
             self._turns.require_open()
             return self._context.n_ctx()
 
-    @in_a_turn
     def eval(self, tokens: Sequence[int]) -> None:
-        if self._speculator is None:
-            super().eval(tokens)
-            return
-        self._catch_up(self._speculator)
-        for start in range(0, len(tokens), self.n_batch):
-            self._eval_batch(self._speculator, tokens[start : start + self.n_batch])
+        with self._turns.lock:
+            self._turns.take()
+            if self._speculator is None:
+                super().eval(tokens)
+                return
+            self._catch_up(self._speculator)
+            for start in range(0, len(tokens), self.n_batch):
+                self._eval_batch(self._speculator, tokens[start : start + self.n_batch])
 
-    @in_a_turn
     def sample(self, *args: Any, **kwargs: Any) -> int:
         if args:
             kwargs = _HOST_SAMPLE.bind(self, *args, **kwargs).arguments
             del kwargs["self"]
         idx = kwargs.pop("idx", None)
-        row = -1 if idx is None else idx - self.n_tokens
-        kept = self._speculator is None or -self._n_scored <= row < 0 < self.n_tokens
-        if self._speculator and kept and row == -1 and self._n_driven == self.n_tokens:
-            return self._speculator.sample(self._sampler or self._init_sampler(**kwargs))
-        if not (self._ctx.get_logits_ith(row) and kept):
-            raise CallOrderError(
-                f"there are no logits for position {self.n_tokens + row}; call eval first, with "
-                "logits_all=True to sample before its last token"
-            )
-        return int(super().sample(idx=idx, **kwargs))
+        with self._turns.lock:
+            self._turns.take()
+            row = -1 if idx is None else idx - self.n_tokens
+            kept = self._speculator is None or -self._n_scored <= row < 0 < self.n_tokens
+            if self._speculator and kept and row == -1 and self._n_driven == self.n_tokens:
+                return self._speculator.sample(self._sampler or self._init_sampler(**kwargs))
+            if not (self._ctx.get_logits_ith(row) and kept):
+                raise CallOrderError(
+                    f"there are no logits for position {self.n_tokens + row}; call eval first, "
+                    "with logits_all=True to sample before its last token"
+                )
+            return int(super().sample(idx=idx, **kwargs))
 
     def generate(self, *args: Any, **kwargs: Any) -> Generator[int, Sequence[int] | None, None]:
         tokens, sent = super().generate(*args, **kwargs), None

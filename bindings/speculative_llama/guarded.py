@@ -2,15 +2,14 @@
 
 import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import llama_cpp
 from llama_cpp._internals import LlamaModel, LlamaSampler
-from llama_cpp.llama_tokenizer import LlamaTokenizer
 
 from speculative_llama.errors import ArgumentError
-from speculative_llama.growing_text import GrowingText
+from speculative_llama.speller import Speller
 from speculative_llama.turns import Turns
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -43,8 +42,9 @@ class GuardedLlama(llama_cpp.Llama):
         self._turns = Turns()
         # Keeps `close` away from readers of the vocabulary, which need not wait for a turn.
         self._open = threading.RLock()
-        self._text = GrowingText()
         super().__init__(*args, **kwargs)
+        self._speller = Speller(self._model)
+        self._own_tokenizer = None if kwargs.get("tokenizer") else self.tokenizer_
 
     create_chat_completion = in_a_turn(llama_cpp.Llama.create_chat_completion)
     embed = in_a_turn(llama_cpp.Llama.embed)
@@ -65,21 +65,14 @@ class GuardedLlama(llama_cpp.Llama):
     def _model(self, model: LlamaModel) -> None:
         self._loaded_model = model
 
-    @_while_open
     def detokenize(
         self, tokens: list[int], prev_tokens: list[int] | None = None, special: bool = False
     ) -> bytes:
-        if type(self.tokenizer_) is not LlamaTokenizer:
+        with self._open:
+            self._turns.require_open()
+            if self.tokenizer_ is self._own_tokenizer:
+                return self._speller.spell(tokens, special)
             return super().detokenize(tokens, prev_tokens, special)
-        model = self.tokenizer_._model
-
-        def spell(some: list[int]) -> bytes:
-            _require_known(some, model.n_vocab())
-            return model.detokenize(some, special)
-
-        if special or not isinstance(tokens, list):
-            return spell(tokens)
-        return self._text.of(tokens, spell, model.token_bos())
 
     def _init_sampler(self, *args: Any, **kwargs: Any) -> LlamaSampler:
         sampler: LlamaSampler = super()._init_sampler(*args, **kwargs)
@@ -96,11 +89,3 @@ class GuardedLlama(llama_cpp.Llama):
             with self._turns.lock, self._open:
                 self._turns.closed = True
                 super().close()
-
-
-def _require_known(tokens: Sequence[int], n_vocab: int) -> None:
-    for token in tokens:
-        if not 0 <= token < n_vocab:
-            raise ArgumentError(
-                f"token id {token} is out of range; the vocabulary has ids 0 to {n_vocab - 1}"
-            )

@@ -29,7 +29,8 @@ class Turns:
             raise CallOrderError("this model is closed; load it again")
 
     def take(self) -> None:
-        self.require_open()
+        if self.closed:
+            self.require_open()
         if (thread := threading.get_ident()) != self._thread:
             self._count_at_handover, self._thread = self._count, thread
         self._count += 1
@@ -49,10 +50,10 @@ class Turns:
 
         Going on after another thread's turn would continue that thread's text, so it is refused.
         """
-        sent, seen = None, None
+        sent, seen = None, 0
         while True:
             with self.lock:
-                if seen is not None and seen < self._latest_of_others():
+                if 0 < seen < self._count and self._other_thread_came(seen):
                     raise BusyError(
                         "another thread used the model in the middle of this stream; read a "
                         "stream to its end first, or give each thread a model of its own"
@@ -65,5 +66,5 @@ class Turns:
                 seen = self._count
             sent = yield item
 
-    def _latest_of_others(self) -> int:
-        return self._count_at_handover if self._thread == threading.get_ident() else self._count
+    def _other_thread_came(self, since: int) -> bool:
+        return self._thread != threading.get_ident() or since < self._count_at_handover
