@@ -9,7 +9,7 @@ from tests.support import PROFILE
 from tools.smollm import smollm
 
 STAND_INS = {
-    "lmstudio-community/Qwen3.5-0.8B-GGUF": lambda: smollm("1.7B", "Q8_0"),
+    "lmstudio-community/Qwen3.5-0.8B-GGUF": lambda: smollm("1.7B", "Q4_K_M"),
     "ggml-org/models": lambda: model_path("dense"),
     "CompendiumLabs/bge-small-en-v1.5-gguf": lambda: model_path("dense"),
     "QuantFactory/mamba-130m-hf-GGUF": lambda: model_path("recurrent"),

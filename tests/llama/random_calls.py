@@ -44,6 +44,7 @@ class Caller:
             self.save: 2,
             self.load: 2,
             self.switch: 2,
+            self.rescope: 1.5,
             self.cache: 0.5,
             self.llm.reset: 0.5,
         }
@@ -143,6 +144,13 @@ class Caller:
 
     def cache(self):
         self.llm.set_cache(LlamaRAMCache())
+
+    def rescope(self):
+        scope, forgets = self.rng.choice(["", "a", "b", None]), self.sometimes(0.4)
+        if isinstance(self.llm, SpeculativeLlama):
+            self.llm.history_scope = scope
+            if forgets:
+                self.llm.forget(scope)
 
     def switch(self):
         kinds = self.rng.choice(["none", "auto", "suffix", self.first_kinds, self.first_kinds])

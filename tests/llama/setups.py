@@ -44,15 +44,20 @@ class Setup:
         return llm
 
 
+TREES = {"tree_branches": 8}
 # One for each way of rolling back and each family of drafters.
 QUICK = [
-    Setup("dense"),
+    Setup("dense", options=TREES),
     Setup("swa", "ngram-simple"),
     Setup("recurrent", "draft-simple", "dense-draft"),
     Setup("hybrid-mtp", "draft-mtp"),
 ]
 SETUPS = [
     *QUICK,
+    Setup("dense"),
+    Setup("dense", "auto", "dense-draft", TREES),
+    Setup("dense", "suffix", options=TREES | {"tree_expansion": "recency"}),
+    Setup("dense", options={"history_tokens": 64, "history_scopes": 1}),
     *[Setup("dense", kind) for kind in ["suffix", *SHORT_MATCHES]],
     *[Setup("dense", f"draft-{head}", head) for head in HEADS],
     *[Setup("dense", "auto", draft) for draft in ["dense-draft", "eagle3", "dflash"]],

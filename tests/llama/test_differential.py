@@ -25,7 +25,7 @@ class Case:
         self.settings = {
             "n_ctx": 256,
             "n_batch": rng.choice([256, 256, 256, 32, 7]),
-            "n_ubatch": rng.choice([256, 256, 256, 16, 4]),
+            "n_ubatch": rng.choice([256, 256, 256, 16, 5]),
             "logits_all": rng.random() < 0.2,
             "seed": rng.randrange(1, 2**31),
         }

@@ -61,7 +61,7 @@ def test_the_reply_and_the_next_turn_equal_plains(setup, ending):
 @isolated
 def test_an_exact_prefix_hit_samples_from_the_last_kept_token(setup):
     llm, plain = setup.load(), reference(setup.model)
-    for length in range(8, 14):
+    for length in range(24, 30):
         for one in (llm, plain):
             greedy(one, **ENDINGS["criterion"]("", length))
         kept = plain._input_ids.tolist()

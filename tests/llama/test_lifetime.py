@@ -1,7 +1,10 @@
 """Closing, dropping, interrupting and sharing an object, and the memory that it takes."""
 
 import contextlib
+import ctypes
+import gc
 import itertools
+import platform
 import resource
 import sys
 import threading
@@ -32,8 +35,16 @@ from tests.support import assert_speculated, isolated
 MEGABYTE = 2**20
 
 
-def resident():
-    return psutil.Process().memory_info().rss
+class HeapInfo(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+
+def allocated():
+    """Bytes that malloc has handed out. Resident memory also holds what it keeps for reuse."""
+    gc.collect()
+    counts = ctypes.CFUNCTYPE(HeapInfo)(("mallinfo2", ctypes.CDLL(None)))().counts
+    mapped, in_arenas = counts[4], counts[7]
+    return mapped + in_arenas
 
 
 def on_another_thread(call, *args):
@@ -41,6 +52,7 @@ def on_another_thread(call, *args):
         return pool.submit(call, *args).result()
 
 
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="asks glibc's allocator")
 @each(SETUPS, quick=[Setup("dense", "auto", "dense-draft")])
 @isolated
 def test_fifty_rounds_leave_memory_flat(setup):
@@ -49,14 +61,13 @@ def test_fifty_rounds_leave_memory_flat(setup):
         greedy(llm, max_tokens=8)
         return llm
 
-    sizes = []
-    for _ in range(55):
+    used().close()
+    before = allocated()
+    for _ in range(50):
         used().close()
-        sizes.append(resident())
-    leaked = sizes[-1] - sizes[4]
-    kept = [used() for _ in range(5)]
-    # Fifty closed objects hold less than one open one.
-    assert leaked < (resident() - sizes[-1]) / len(kept)
+    assert allocated() - before < MEGABYTE / 10
+    with contextlib.closing(used()):
+        assert allocated() - before > MEGABYTE
 
 
 @every_setup
@@ -200,7 +211,7 @@ def test_a_stream_that_another_thread_overtook_is_refused(own_call_between):
 @isolated
 def test_nothing_takes_context_times_vocabulary(setup):
     """That would be 20 GB, and 1.2 GB for the tokens that are used."""
-    before = resident()
+    before = psutil.Process().memory_info().rss
     llm = setup.load(n_ctx=32_768)
     greedy(llm, PROMPT * 30, 30)
     assert llm.speculative_stats.accepted > 0

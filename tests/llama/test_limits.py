@@ -4,7 +4,8 @@ import dataclasses
 
 import pytest
 
-from speculative_llama import DecodeError
+from speculative_llama import DecodeError, IncompatibleError
+from tests.engine.test_kinds import HEADS
 from tests.llama.setups import (
     PROMPT,
     Setup,
@@ -39,7 +40,7 @@ def test_prompts_that_leave_few_cells_end_as_plain(setup):
 
 
 @every_setup
-@pytest.mark.parametrize("sizes", [{"n_batch": 32}, {"n_batch": 32, "n_ubatch": 3}], ids=str)
+@pytest.mark.parametrize("sizes", [{"n_batch": 32}, {"n_batch": 32, "n_ubatch": 5}], ids=str)
 @isolated
 def test_a_prompt_longer_than_a_batch_is_split(setup, sizes):
     compare(setup, lambda llm: witnessed(llm, TEXT[:100], 100), **sizes)
@@ -52,6 +53,17 @@ def test_a_batch_of_one_leaves_no_room_for_drafts(setup):
     expected = witnessed(reference(setup.model, n_batch=1), TEXT[:100], 10)
     assert_same(witnessed(llm, TEXT[:100], 10), expected)
     assert llm.speculative_info.max_draft == totals(llm).drafted == 0
+
+
+@pytest.mark.parametrize("head", HEADS)
+@isolated
+def test_a_micro_batch_smaller_than_a_heads_block_is_clamped_or_refused(head):
+    setup = Setup("dense", f"draft-{head}", head)
+    if head == "lilicorr":
+        with pytest.raises(IncompatibleError, match="raise n_batch and n_ubatch"):
+            setup.load(n_ubatch=3)
+    else:
+        compare(setup, witnessed, n_ubatch=3)
 
 
 @each([Setup("dense"), Setup("hybrid-mtp", "draft-mtp"), Setup("dense", "auto", "eagle3")])

@@ -35,7 +35,7 @@ from tests.support import PROFILE, SETTINGS, assert_speculated, isolated, logits
 MESSAGES = [{"role": "user", "content": PROMPT}]
 ARGUMENTS = {
     "type": "object",
-    "properties": {"word": {"type": "string", "maxLength": 60}},
+    "properties": {"word": {"type": "string", "minLength": 50, "maxLength": 60}},
     "required": ["word"],
 }
 

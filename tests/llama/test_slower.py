@@ -7,7 +7,7 @@ import llama_cpp
 import pytest
 from llama_cpp._internals import LlamaContext
 
-from tests.llama.setups import Setup, each, forcing, greedy
+from tests.llama.setups import TREES, Setup, each, forcing, greedy
 from tests.models.language import CYCLE_TOKENS
 from tests.support import isolated
 
@@ -19,6 +19,7 @@ WITH_MODELS = [
     Setup("hybrid-mtp"),
 ]
 WITHOUT = [Setup(model) for model in ("dense", "swa", "recurrent", "hybrid")]
+WITHOUT.append(Setup("dense", options=TREES))
 
 
 @pytest.fixture
@@ -77,5 +78,6 @@ def test_a_fixed_kind_pays_in_full_for_the_same_text(drafter_calls):
 def test_a_drafter_that_is_right_is_used_unless_it_is_slow(setup, drafter_calls):
     """The text is too short for lookups to make up for it."""
     assert relative_cost(setup, drafter_calls, 400, n_tokens=30) <= 1.1
-    assert relative_cost(setup, drafter_calls, 2, n_tokens=30) <= 1.1
+    cost = relative_cost(setup, drafter_calls, 2, n_tokens=30)
     assert drafter_calls
+    assert cost < 0.7 or setup.draft != "dense"  # the one drafter that is always right

@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 import pytest
 from llama_cpp import LlamaDiskCache, LlamaRAMCache
 
+from speculative_llama import SpeculativeLlama
 from tests.llama.setups import (
     PROMPT,
     QUICK,
@@ -15,6 +16,7 @@ from tests.llama.setups import (
     Setup,
     assert_same,
     compare,
+    each,
     every_setup,
     greedy,
     reference,
@@ -35,6 +37,22 @@ def test_each_request_gets_a_fresh_objects_answer(setup):
         plain.reset()
         assert_same(witnessed(llm, prompt, 25), witnessed(plain, prompt, 25))
     assert_speculated(totals(llm))
+
+
+@each([setup for setup in SETUPS if setup.kinds in ("auto", "suffix")])
+@isolated
+def test_scopes_and_forgetting_change_drafts_alone_even_inside_a_stream(setup):
+    def calls(llm):
+        replies = []
+        for scope in ("a", "b", "a", None, ""):
+            llm.history_scope = scope
+            for index, chunk in enumerate(greedy(llm, stream=True)):
+                replies.append(chunk)
+                if index == 22 and scope != "a" and isinstance(llm, SpeculativeLlama):
+                    llm.forget(scope)
+        return replies, witnessed(llm)
+
+    compare(setup, calls)
 
 
 @every_setup
