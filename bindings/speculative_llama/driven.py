@@ -30,6 +30,7 @@ class DrivenLlama(GuardedLlama):
     _n_driven: int | None = None
     # How many of the last tokens have their logits in the context.
     _n_scored = 0
+    _generating = False
 
     @property
     def _ctx(self) -> LlamaContext:
@@ -55,6 +56,8 @@ class DrivenLlama(GuardedLlama):
             if self._speculator is None:
                 super().eval(tokens)
                 return
+            if not self._generating and (len(tokens) > 1 or self.n_tokens == 0):
+                self._open_request(self._speculator)
             self._catch_up(self._speculator)
             for start in range(0, len(tokens), self.n_batch):
                 self._eval_batch(self._speculator, tokens[start : start + self.n_batch])
@@ -81,9 +84,12 @@ class DrivenLlama(GuardedLlama):
         tokens, sent = super().generate(*args, **kwargs), None
         while True:
             try:
+                self._generating = True
                 token = tokens.send(sent)
             except StopIteration:
                 return
+            finally:
+                self._generating = False
             sent = yield token
             # The host takes what is sent for a draft, which it can only verify with logits_all.
             if sent is not None and self._speculator is not None and not self._logits_all:
@@ -116,6 +122,10 @@ class DrivenLlama(GuardedLlama):
         with self._turns.lock:
             self._speculator.close()
             super().close()
+
+    def _open_request(self, speculator: Speculator) -> None:
+        """For a new prompt in the caller's own loop, which the last request must not govern."""
+        speculator.set_request()
 
     def _catch_up(self, speculator: Speculator) -> None:
         if self._n_driven != self.n_tokens:

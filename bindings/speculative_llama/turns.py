@@ -14,7 +14,8 @@ class Turns:
     """`with turns.lock` waits for other threads, and `take` follows where the text may change.
 
     The lock is used directly because Ctrl-C can come between any two lines of a context manager
-    written in Python, which would leave it held.
+    written in Python, which would leave it held. `with turns` is for brief calls that change no
+    text, and also checks that the model is open.
     """
 
     def __init__(self) -> None:

@@ -55,6 +55,23 @@ def test_a_loop_of_eval_and_sample_speculates(setup):
     compare(setup, calls)
 
 
+def own_loop(llm, prompt="Hello"):
+    """The steps that 100 tokens take."""
+    before = totals(llm)
+    llm.reset()
+    llm.eval(llm.tokenize(prompt.encode()))
+    for _ in range(100):
+        llm.eval([llm.sample(temp=0)])
+    return (totals(llm) - before).steps
+
+
+@isolated
+def test_such_a_loop_is_not_held_to_the_last_calls_max_tokens():
+    llm = Setup("dense").load()
+    greedy(llm, max_tokens=1)
+    assert own_loop(llm) < 80
+
+
 @every_setup
 @isolated
 def test_the_context_can_be_read_after_any_token(setup):
