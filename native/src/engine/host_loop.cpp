@@ -8,6 +8,10 @@ namespace speculative {
 
 size_t HostLoop::draft(SeqId seq, Token last, Token *guesses, size_t capacity) {
     const Draft &draft = engine_.draft(seq, last, capacity);
+    Rollback &rollback = engine_.contexts().target_rollback();
+    if (draft.n_guesses() > 0 && rollback.snapshots_can_move()) {
+        rollback.mark(seq, true);
+    }
     for (size_t i = 0; i < draft.n_guesses(); ++i) {
         guesses[i] = draft[i + 1].token;
     }
@@ -33,6 +37,7 @@ void HostLoop::process(const speculative_batch &batch) {
             ++state.stats.generated;
         }
     }
+    engine_.contexts().target_rollback().note_batch(batch_);
     engine_.process(batch_);
 }
 

@@ -20,6 +20,14 @@ class Rollback {
     // Drops the mark, after which the memory may change in any way.
     void unmark(SeqId seq) { checkpoints_[seq].n_tokens = 0; }
 
+    // Whether a batch of several sequences can cost another its snapshots. Mark such a sequence
+    // `in_steps`, and report those batches.
+    bool snapshots_can_move() const;
+    void note_batch(const Batch &batch);
+
+    // Finishes undos that llama.cpp has only noted, which llama_memory_seq_cp would not copy.
+    void make_copyable();
+
     // Removes everything from position `n_tokens` on, and drops the mark. Returns how many tokens
     // are left, which may be fewer: the caller decodes the rest again.
     size_t undo(SeqId seq, size_t n_tokens);
@@ -30,11 +38,18 @@ class Rollback {
         std::vector<uint8_t> state;
     };
 
+    // Each holds while the sequence has that many tokens.
+    struct Snapshots {
+        size_t moved_at = 0;
+        size_t undone_at = 0;
+    };
+
     bool remove(SeqId seq, size_t n_tokens);
 
     Context &context_;
     int32_t type_;
     std::vector<Checkpoint> checkpoints_;
+    std::vector<Snapshots> snapshots_;
 };
 
 } // namespace speculative

@@ -12,8 +12,10 @@ HeadDrafter::HeadDrafter(const Config &config, size_t n_max, Context &target, Co
                          Rollback &rollback)
     : kind_(config.model_kind()), lag_(kind_ == "draft-eagle3" ? 1 : 0), context_(draft),
       rollback_(rollback),
-      session_(config, {kind_, draft.n_sequences(), target.raw(), draft.raw(), n_max, true}) {
-    if (kind_ == "draft-lilicorr") {
+      session_(config, {kind_, draft.n_sequences(), target.raw(), draft.raw(), n_max, true}),
+      lacks_last_state_(draft.n_sequences()) {
+    // Upstream goes by the model, whichever DFlash kind is named.
+    if (llama_model_dflash_variant(draft.model()) == LLAMA_DFLASH_VARIANT_LILICORR) {
         // It decodes a whole block however short the draft, and aborts if that must be split.
         const int64_t block = ModelFacts::of_model(draft.model()).block_size;
         const int64_t n_ubatch = llama_n_ubatch(draft.raw());
@@ -46,8 +48,21 @@ void HeadDrafter::close_gap(SeqId seq, size_t position) {
     }
 }
 
+// For an attention-only target, upstream does not save the state that EAGLE-3 needs to catch up.
+// One position without it costs less than the gap, which would cost the whole context.
+void HeadDrafter::bridge(const Row &next) {
+    if (lacks_last_state_[next.seq] &&
+        context_.n_held(next.seq) + 1 == static_cast<size_t>(next.position)) {
+        context_.try_decode({{next.token, next.position - 1, next.seq, false}});
+    }
+    lacks_last_state_[next.seq] = false;
+}
+
 void HeadDrafter::observe(const Batch &batch) {
-    for_each_run(batch, [&](Span<Row> rows) { close_gap(rows[0].seq, rows[0].position); });
+    for_each_run(batch, [&](Span<Row> rows) {
+        bridge(rows[0]);
+        close_gap(rows[0].seq, rows[0].position);
+    });
     if (!session_.process(batch)) {
         // Drafts get worse for a while, but the target's output does not depend on them.
         for_each_run(batch, [&](Span<Row> rows) { context_.clear(rows[0].seq); });
@@ -86,6 +101,7 @@ bool HeadDrafter::load(SeqId seq, Span<uint8_t> state) {
         return false;
     }
     session_.set_state(seq, Bytes(state.begin(), state.begin() + n_pending));
+    lacks_last_state_[seq] = lag_ > 0 && n_pending == 0;
     return true;
 }
 

@@ -26,6 +26,7 @@ class HeadDrafter : public CostlyDrafter {
 
   private:
     void close_gap(SeqId seq, size_t position);
+    void bridge(const Row &next);
 
     std::string kind_;
     // EAGLE-3 pairs each position with the next token, so its context is one position behind.
@@ -33,6 +34,7 @@ class HeadDrafter : public CostlyDrafter {
     Context &context_;
     Rollback &rollback_;
     Session session_;
+    std::vector<bool> lacks_last_state_; // by sequence
 };
 
 } // namespace speculative
