@@ -96,13 +96,13 @@ def speculator(model, kinds, draft=None, options=None, **fields):
     return target, Speculator(target, kinds, options, draft=second, profile=PROFILE)
 
 
-def sampler(seed=None):
-    """Greedy, or with a seed at temperature 0.8."""
+def sampler(seed=None, temperature=0.8):
+    """Greedy without a seed."""
     chain = LlamaSampler()
     if seed is None:
         chain.add_greedy()
     else:
-        chain.add_temp(0.8)
+        chain.add_temp(temperature)
         chain.add_dist(seed)
     return chain
 
@@ -127,8 +127,8 @@ def logits(target, row=-1):
     return np.ctypeslib.as_array(target.get_logits_ith(row), (target.model.n_vocab(),)).copy()
 
 
-def plain_tokens(model, n_tokens, seed=None, prompt=PROMPT):
-    target, chain, tokens = context(model), sampler(seed), []
+def plain_tokens(model, n_tokens, seed=None, prompt=PROMPT, **fields):
+    target, chain, tokens = context(model, **fields), sampler(seed), []
     decode(target, run_of(prompt))
     while len(tokens) < n_tokens:
         tokens.append(chain.sample(target))

@@ -3,6 +3,7 @@
 import pytest
 
 from speculative_llama import runtime_info
+from tests.engine.setups import HEADS, SHORT_MATCHES
 from tests.support import (
     PROMPT,
     assert_speculated,
@@ -15,13 +16,6 @@ from tests.support import (
     speculator,
 )
 
-SHORT_MATCHES = {
-    "ngram-simple": {"ngram_simple_size_n": 3, "ngram_simple_size_m": 7},
-    "ngram-map-k": {"ngram_map_k_size_n": 3, "ngram_map_k_size_m": 7},
-    "ngram-map-k4v": {"ngram_map_k4v_size_n": 3, "ngram_map_k4v_size_m": 7},
-    "ngram-mod": {"ngram_mod_n_match": 3, "ngram_mod_n_min": 2, "ngram_mod_n_max": 7},
-}
-HEADS = ["eagle3", "dflash", "dflash2", "dspark", "lilicorr"]
 SETUPS = [
     *[("dense", kind, None) for kind in ["auto", "suffix", *SHORT_MATCHES]],
     *[("dense", f"draft-{head}", head) for head in HEADS],
