@@ -42,17 +42,25 @@ def installed_prefix():
     return prefix
 
 
-def llama_defines():
-    """Where a consumer's CMake finds us and the host's llama.cpp."""
-    upstream = llama_cpp_source()
-    return {
-        "CMAKE_PREFIX_PATH": installed_prefix(),
-        "CMAKE_INCLUDE_PATH": f"{upstream}/include;{upstream}/ggml/include",
-        "CMAKE_LIBRARY_PATH": HOST_LIBRARIES,
-    }
+def llama_includes():
+    return [llama_cpp_source() / "include", llama_cpp_source() / "ggml" / "include"]
 
 
-def run_program(*command):
+def build_consumer(source, **defines):
+    """Builds a CMake project that finds us and the host's llama.cpp. Returns its folder."""
+    folder = BUILD / source.name
+    cmake_build(
+        source,
+        folder,
+        CMAKE_PREFIX_PATH=installed_prefix(),
+        CMAKE_INCLUDE_PATH=";".join(map(str, llama_includes())),
+        CMAKE_LIBRARY_PATH=HOST_LIBRARIES,
+        **defines,
+    )
+    return folder
+
+
+def run_program(*command, folder=None):
     """Returns its output. A report of a sanitizer, leaks included, fails the test."""
     settings = {
         "LD_LIBRARY_PATH": f"{installed_prefix() / 'lib'}:{HOST_LIBRARIES}",
@@ -61,7 +69,7 @@ def run_program(*command):
         "GGML_NO_BACKTRACE": "1",
     }
     done = subprocess.run(
-        list(map(str, command)), env=os.environ | settings, capture_output=True, errors="replace"
+        command, cwd=folder, env=os.environ | settings, capture_output=True, errors="replace"
     )
     assert done.returncode == 0, done.stderr[-8000:]
     return done.stdout
