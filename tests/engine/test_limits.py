@@ -6,8 +6,6 @@ from speculative_llama import ArgumentError, DecodeError, IncompatibleError, Spe
 from tests.engine.setups import EVERYTHING, MEMORIES, WITH_MODELS, Setup, on, plain_text
 from tests.support import assert_speculated, context, driven_tokens, isolated, load, sampler
 
-LILICORR = Setup("dense", "draft-lilicorr", "lilicorr")
-
 
 @on(EVERYTHING)
 @pytest.mark.parametrize(
@@ -35,11 +33,12 @@ def test_more_logits_than_the_context_keeps_are_refused():
     spec.eval([9] * 3, all_logits=True)
 
 
+@on([Setup("dense", kinds, "lilicorr") for kinds in ("draft-lilicorr", "draft-dflash", "auto")])
 @pytest.mark.parametrize("fields", [{"n_batch": 2}, {"n_ubatch": 4}], ids=str)
 @isolated
-def test_a_head_whose_block_does_not_fit_a_batch_is_refused(fields):
-    with pytest.raises(IncompatibleError, match="5 tokens at once; raise n_batch and n_ubatch"):
-        LILICORR.open(**fields)
+def test_a_head_whose_block_does_not_fit_a_batch_is_refused(setup, fields):
+    with pytest.raises(IncompatibleError, match="5 tokens at once.* raise n_batch and n_ubatch"):
+        setup.open(**fields)
 
 
 @on([each for each in WITH_MODELS if each.draft and each.kinds != "draft-mtp"])
