@@ -1,6 +1,6 @@
 import pytest
 
-from tests.abi.binaries import FUNCTIONS, HEADER_TEXT
+from tests.abi.binaries import CURRENT, FUNCTIONS, HEADER_TEXT
 from tests.abi.mutations import with_field, with_function
 from tests.abi.projects import project_with
 from tools.abi import HEADER, ROOT, UnusableInput
@@ -37,6 +37,10 @@ def test_versions_are_read_from_comments():
     assert (found["speculative_old"].since, found["speculative_old"].deprecated) == ((7, 1), (7, 3))
     first, *_, a, b = found["speculative_stats"].fields
     assert (first.since, a.since, b.since) == ((1, 0), (7, 2), (7, 2))
+
+
+def test_every_function_has_its_contract_however_its_lines_break():
+    assert [each.name for each in CURRENT.of_kind("function") if not each.comment] == []
 
 
 def test_a_declaration_without_a_first_version_is_refused():

@@ -138,7 +138,7 @@ def _declarations(code: str, comments: _Comments) -> list[Declaration]:
         tree = c_parser.CParser().parse(_STDINT + _NOT_C99.sub(_blank, code), "header")
     except c_parser.ParseError as error:
         raise UnusableInput(f"cannot parse the {error}") from None
-    found = []
+    found, lines = [], code.splitlines()
     for node in tree.ext[_STDINT.count(";") :]:
         if node.name is None:
             continue  # One of llama.cpp's opaque structs.
@@ -150,6 +150,8 @@ def _declarations(code: str, comments: _Comments) -> list[Declaration]:
             kind = "struct" if getattr(node.type.type, "decls", None) else "type"
         members = node.type.type.decls if kind == "struct" else []
         line = node.type.type.coord.line if members else node.coord.line
+        if lines[line - 2].strip().startswith("SPECULATIVE_API") and ";" not in lines[line - 2]:
+            line -= 1  # The return type has a line of its own.
         spelling = _text(node)
         _WithoutParameterNames().visit(node)
         found.append(_declare(node.name, kind, _text(node), spelling, line, comments, members))
