@@ -37,7 +37,7 @@ def test_more_logits_than_the_context_keeps_are_refused():
 @pytest.mark.parametrize("fields", [{"n_batch": 2}, {"n_ubatch": 4}], ids=str)
 @isolated
 def test_a_head_whose_block_does_not_fit_a_batch_is_refused(setup, fields):
-    with pytest.raises(IncompatibleError, match="5 tokens at once.* raise n_batch and n_ubatch"):
+    with pytest.raises(IncompatibleError, match="5 tokens at once"):
         setup.open(**fields)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tests.engine.setups import EXACT, Setup, on
+from tests.models.language import CYCLE_TOKENS
 from tests.support import (
     PROMPT,
-    assert_speculated,
     context,
     decode,
     isolated,
@@ -23,7 +23,7 @@ SETUPS = [
     Setup("dense", "draft-dflash2", "dflash2"),
 ]
 TEMPERATURE = 2.0
-START = PROMPT[:2]
+START = [*PROMPT[:1], *CYCLE_TOKENS[:7]]
 # Pearson's statistic over N_BINS exceeds this by chance once in 10,000 runs.
 N_BINS, CRITICAL = 8, 29.9
 
@@ -67,9 +67,9 @@ def misfit(model, counts, place):
 @isolated
 def test_the_distribution_is_plain_samplings(setup, n_draws):
     counts, stats = continuations(setup, n_draws, "probabilistic")
-    assert_speculated(stats)
+    assert n_draws / 10 < stats.accepted < n_draws * 0.9
     misfits = [misfit(setup.model, counts, place) for place in (1, 2)]
-    print(setup, misfits, stats)
+    print(setup, misfits, stats.accepted)
     assert max(misfits) < CRITICAL
 
 

@@ -54,10 +54,12 @@ def test_acceptance_is_within_five_points_of_upstreams(model, kind, draft):
     command = [upstream_tool("llama-speculative-simple"), "-m", model_path(model)]
     command += ["--spec-type", kind, "-p", "Hello world", "-n", "300", "--temp", "0", "-t", "1"]
     command += ["-md", model_path(draft)] if draft else []
-    log = subprocess.run(command, capture_output=True, text=True, errors="replace", check=True)
-    theirs = float(re.search(r"accept += +([\d.]+)%", log.stderr)[1])
+    # Its logger is a thread that it does not wait for, so a busy machine can lose the summary.
+    logs = (subprocess.run(command, capture_output=True, check=True).stderr for _ in range(10))
+    theirs = float(next(rate for log in logs for rate in re.findall(rb"accept += +([\d.]+)%", log)))
 
     _, spec = speculator(model, kind, draft, n_rs_seq=3)
     driven_tokens(spec, 300)
+    print(f"{kind}: {100 * spec.stats().acceptance_rate:.1f}%, and upstream {theirs:.1f}%")
     assert 20 < theirs < 90
     assert 100 * spec.stats().acceptance_rate == pytest.approx(theirs, abs=5)

@@ -111,9 +111,9 @@ ACTION(generate, 20) {
     if (host.logits_of != host.seq && !host.dice.one_in(4)) {
         eval(host, host.dice.text(1 + host.dice.below(8)));
     }
-    for (size_t n_left = 1 + host.dice.below(8); n_left > 0; --n_left) {
+    for (size_t n_left = 1 + host.dice.below(host.dice.pick({6, 6, 30})); n_left > 0; --n_left) {
         const int32_t token = sample(host);
-        if (token < 0 || host.dice.one_in(20) || !eval(host, {token})) {
+        if (token < 0 || host.dice.one_in(40) || !eval(host, {token})) {
             return;
         }
     }

@@ -69,10 +69,17 @@ bool set_up(Host &host) {
                                                                 {"draft-dspark", "dspark"},
                                                                 {"draft-lilicorr", "lilicorr"}});
     host.model_kind = kind;
+    const bool for_trees = (*kind == '\0' || host.model_kind == "draft-simple") && dice.one_in(3);
     host.target_name = host.model_kind == "draft-mtp" && !dice.one_in(8)
                            ? "hybrid-mtp"
                            : dice.pick({"dense", "dense", "swa", "hybrid", "hybrid", "recurrent"});
     llama_context_params &params = host.params = random_params(dice);
+    if (for_trees) {
+        host.target_name = "dense";
+        params.n_batch = params.n_ubatch = 64;
+        params.n_outputs_max = 0;
+        params.kv_unified = true;
+    }
     if (host.tracing) {
         std::fprintf(stderr,
                      "%s with '%s': n_ctx %u n_batch %u n_ubatch %u n_seq_max %u n_rs_seq %u "
