@@ -1,0 +1,21 @@
+#pragma once
+
+#include "corpus/corpora.h"
+#include "speculative.h"
+
+#include <memory>
+
+struct speculative_corpora {
+    std::shared_ptr<speculative::Corpora> shared;
+};
+
+namespace speculative {
+
+// The corpora that a host gave, or empty ones for null. Throws if they are another vocabulary's.
+std::shared_ptr<const Corpora> corpora_for(const speculative_corpora *given,
+                                           const llama_context *target);
+
+// A copy of a request's ids. Throws if one is not loaded.
+CorpusChoice read_choice(const Corpora &corpora, const char *const *ids, size_t n_ids);
+
+} // namespace speculative
