@@ -40,10 +40,11 @@ def test_a_folder_gives_its_visible_text_files_in_order(tmp_path):
         saved(tmp_path / name, name)
     saved(tmp_path / "c.jsonl", "\n".join(LINES))
     saved(tmp_path / "logo.png", b"\x89PNG\0")
+    saved(tmp_path / "latin.txt", b"a" * 99_000 + b"\xe9 ")
     (tmp_path / "loop").symlink_to(tmp_path)
     skipped = []
     assert read(tmp_path, on_skip=skipped.append) == ["a/z.py", "b.md", *TEXTS]
-    assert [path.name for path in skipped] == ["logo.png", "loop"]
+    assert [path.name for path in skipped] == ["latin.txt", "logo.png", "loop"]
 
 
 @pytest.mark.parametrize(

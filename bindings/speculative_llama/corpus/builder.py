@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-from pydivsufsort import divsufsort
 
+from speculative_llama._marshal import StrPath, Tokens
 from speculative_llama.corpus.index_file import HEADER_BYTES, Header, seal
-from speculative_llama.errors import ArgumentError
+from speculative_llama.corpus.readers import read_documents
+from speculative_llama.corpus.vocabulary import Vocabulary
+from speculative_llama.errors import ArgumentError, FileError
 
 MAX_TOKENS = 2**31
 """Of one index, where each document's end counts as one."""
@@ -20,9 +23,17 @@ _BLOCK = 2**20
 _TOKENS_PER_BUCKET = 8
 
 
-def build_index(
-    documents: Iterable[Sequence[int] | _Array], n_vocab: int, fingerprint: int
+def index_files(
+    vocabulary: Vocabulary, paths: Sequence[StrPath], *, threads: int = 1, **reading: Any
 ) -> memoryview:
+    """The index of files and folders. `reading` are the options of `read_documents`."""
+    documents = filter(len, vocabulary.tokenize(read_documents(paths, **reading), threads))
+    if (first := next(documents, None)) is None:
+        raise FileError(f"there is no text in {', '.join(map(str, paths))}")
+    return build_index(chain([first], documents), vocabulary.size, vocabulary.fingerprint)
+
+
+def build_index(documents: Iterable[Tokens], n_vocab: int, fingerprint: int) -> memoryview:
     """The bytes of an index. Empty documents are left out."""
     text, n_documents, n_rows = _joined(documents, n_vocab)
     n_tokens = len(text) - n_documents - 1
@@ -47,7 +58,7 @@ def build_index(
     return index.data
 
 
-def _joined(documents: Iterable[Sequence[int] | _Array], n_vocab: int) -> tuple[_Array, int, int]:
+def _joined(documents: Iterable[Tokens], n_vocab: int) -> tuple[_Array, int, int]:
     """All tokens with a separator around each document, and the counts of documents and rows."""
     symbol = np.dtype("<u2" if n_vocab < 2**16 else "<u4")
     separator = b"\xff" * symbol.itemsize
@@ -72,6 +83,8 @@ def _joined(documents: Iterable[Sequence[int] | _Array], n_vocab: int) -> tuple[
 
 def _sorted_prefix_ends(text: _Array, n_vocab: int) -> Iterator[_Array]:
     """Blocks of the positions from 1 on, ordered by the text before each, read backwards."""
+    from pydivsufsort import divsufsort  # It brings an OpenMP runtime, which only sorting needs.
+
     # The library sorts bytes, so each token is spelt big-endian in as few as tell them apart.
     width = (n_vocab.bit_length() + 7) // 8
     backwards = text[:-1][::-1].astype(text.dtype.newbyteorder(">"))

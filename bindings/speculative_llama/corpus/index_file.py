@@ -3,12 +3,14 @@
 import dataclasses
 import mmap
 import os
+import stat
 import struct
 import tempfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from speculative_llama.corpus.readers import explained
 from speculative_llama.errors import FileError
 
 MAGIC = b"\x89SPCIDX\n"
@@ -62,24 +64,24 @@ def _checksums(index: memoryview) -> tuple[int, int]:
 
 
 def is_index(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+    with explained(path):
+        if not stat.S_ISREG(path.stat().st_mode):
+            return False
+        with path.open("rb") as file:
+            return file.read(len(MAGIC)) == MAGIC
 
 
-def map_index(path: Path) -> mmap.mmap:
+def map_index(path: Path) -> memoryview:
     """Maps a file read-only, so that processes share its pages."""
-    path.stat()
     if not is_index(path):
         raise FileError(f"{path} is not a corpus index; make one with `speculative corpus build`")
-    with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    with explained(path), path.open("rb") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 def verify_index(path: Path) -> Header:
     """Reads every byte of an index, and returns its header if none is damaged."""
-    index = memoryview(map_index(path))
+    index = map_index(path)
 
     def require(condition: bool, cause: str) -> None:
         if not condition:

@@ -2,10 +2,10 @@
 
 import contextlib
 import json
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
 
 from tqdm import tqdm
 
@@ -15,8 +15,10 @@ Document = str | Iterable[str]
 """A text, whole or in consecutive parts."""
 
 MAX_LINE_CHARACTERS = 64 * 2**20
-_PART_CHARACTERS = 2**16
-_JSONL_SUFFIXES = (".jsonl", ".ndjson")
+
+
+def _warn(path: Path) -> None:
+    logging.getLogger(__name__).warning("Skipped %r: not a readable UTF-8 text file", str(path))
 
 
 def read_documents(
@@ -24,27 +26,26 @@ def read_documents(
     *,
     text_field: str = "text",
     progress: bool = False,
-    on_skip: Callable[[Path], object] = lambda _: None,
+    on_skip: Callable[[Path], object] = _warn,
 ) -> Iterator[Document]:
     """One document for each text file, and for each line of a JSONL file.
 
-    A folder gives its files in the order of their names, without hidden ones; its binary files go
-    to `on_skip`. Read each document before asking for the next. `progress` draws a bar of bytes
-    if stderr is a terminal.
+    A folder gives its files in the order of their names, without hidden ones; those that are not
+    UTF-8 text go to `on_skip`. `progress` draws a bar of bytes if stderr is a terminal.
     """
     files = [file for path in paths for file in _files(Path(path), on_skip)]
     total = sum(file.stat().st_size for file in files)
     hidden = None if progress else True
     with tqdm(total=total, desc="Reading", unit="B", unit_scale=True, disable=hidden) as bar:
         for file in files:
-            if file.suffix.lower() in _JSONL_SUFFIXES:
+            if _is_jsonl(file):
                 yield from _records(file, text_field, bar.update)
             else:
-                yield _parts(file, lambda text: text.read(_PART_CHARACTERS), bar.update)
+                yield _parts(file, bar.update)
 
 
 def _files(path: Path, on_skip: Callable[[Path], object]) -> Iterator[Path]:
-    with _explained(path):
+    with explained(path):
         if not path.is_dir():
             path.stat()
             yield path
@@ -54,23 +55,29 @@ def _files(path: Path, on_skip: Callable[[Path], object]) -> Iterator[Path]:
                 continue
             if entry.is_dir() and not entry.is_symlink():
                 yield from _files(entry, on_skip)
-            elif entry.is_file() and not _is_binary(entry):
+            elif entry.is_file() and (_is_jsonl(entry) or _is_text(entry)):
                 yield entry
             else:
                 on_skip(entry)
 
 
-def _is_binary(path: Path) -> bool:
-    """Git's rule. A JSONL file is meant as text, so one that is not must be refused instead."""
-    with _explained(path), path.open("rb") as file:
-        return path.suffix.lower() not in _JSONL_SUFFIXES and b"\0" in file.read(8000)
+def _is_jsonl(path: Path) -> bool:
+    return path.suffix.lower() in (".jsonl", ".ndjson")
 
 
-def _parts(
-    path: Path, read: Callable[[TextIO], str], advance: Callable[[int], object]
-) -> Iterator[str]:
-    with _explained(path), path.open(encoding="utf-8-sig") as file:
-        while part := read(file):
+def _is_text(path: Path) -> bool:
+    """It reads the whole of a text file, which takes little beside tokenising it."""
+    try:
+        for _ in _parts(path, advance=lambda _: None):
+            pass
+    except FileError:
+        return False
+    return True
+
+
+def _parts(path: Path, advance: Callable[[int], object], *, lines: bool = False) -> Iterator[str]:
+    with explained(path), path.open(encoding="utf-8-sig") as file:
+        while part := file.readline(MAX_LINE_CHARACTERS + 1) if lines else file.read(2**16):
             if "\0" in part:
                 raise FileError(f"{path} is binary or UTF-16; save it as UTF-8 text")
             advance(len(part.encode()))
@@ -78,8 +85,7 @@ def _parts(
 
 
 def _records(path: Path, text_field: str, advance: Callable[[int], object]) -> Iterator[str]:
-    lines = _parts(path, lambda text: text.readline(MAX_LINE_CHARACTERS + 1), advance)
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(_parts(path, advance, lines=True), 1):
         try:
             if not line.isspace():
                 yield _text_of(line, text_field)
@@ -111,7 +117,8 @@ def _text_of(line: str, text_field: str) -> str:
 
 
 @contextlib.contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
+    """Turns a failure to read `path` into a FileError."""
     try:
         yield
     except FileError:

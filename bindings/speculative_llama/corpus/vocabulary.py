@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import re
 import threading
@@ -16,8 +17,10 @@ import numpy as np
 import numpy.typing as npt
 from llama_cpp._internals import LlamaModel
 
+from speculative_llama._marshal import pointer
 from speculative_llama.corpus.readers import Document
 from speculative_llama.errors import ArgumentError, CallOrderError, FileError, IncompatibleError
+from speculative_llama.runtime import ffi, runtime
 
 TokenArray = npt.NDArray[np.int32]
 
@@ -51,6 +54,14 @@ class Vocabulary:
             return cls(LlamaModel(path_model=os.fspath(model_path), params=params, verbose=False))
         except ValueError:
             raise FileError(f"llama.cpp cannot read {model_path}; give a GGUF model") from None
+
+    @functools.cached_property
+    def fingerprint(self) -> int:
+        """Equal for models whose token ids stand for the same texts."""
+        found, function = ffi.new("uint64_t *"), runtime().require("speculative_vocab_fingerprint")
+        with self.borrowed() as vocab:
+            runtime().check(function(pointer("struct llama_vocab *", vocab), found))
+        return int(found[0])
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[Any]:

@@ -1,0 +1,82 @@
+"""`speculative corpus`: builds and checks the indexes that `llm.corpora` loads."""
+
+import argparse
+from pathlib import Path
+
+from speculative_llama.cli.arguments import Subparsers, integer
+from speculative_llama.corpus import index_file
+from speculative_llama.errors import FileError, IncompatibleError
+from speculative_llama.model_settings import ModelSettings
+
+
+def register(subparsers: Subparsers) -> None:
+    summary = "build or check an index of text to draft from"
+    parser = subparsers.add_parser("corpus", help=summary, description=summary)
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    summary = "index text files, JSONL files and folders"
+    parser = actions.add_parser("build", help=summary, description=summary)
+    parser.set_defaults(run=build)
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="a file or a folder")
+    add("-m", "--model", type=Path, required=True, metavar="GGUF", help="gives the vocabulary")
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help="the index to write")
+    add("--text-field", default="text", metavar="NAME", help="of JSONL objects (default: text)")
+    add(
+        "-t",
+        "--threads",
+        type=integer(1),
+        default=ModelSettings.threads,
+        metavar="N",
+        help="threads that tokenise (default: %(default)s)",
+    )
+
+    summary = "check every byte of an index, and describe it"
+    parser = actions.add_parser("info", help=summary, description=summary)
+    parser.set_defaults(run=info)
+    parser.add_argument("index", type=Path, metavar="FILE")
+    parser.add_argument("-m", "--model", type=Path, metavar="GGUF", help="check that it fits this")
+
+
+def build(args: argparse.Namespace) -> int:
+    from speculative_llama.corpus.builder import index_files
+    from speculative_llama.corpus.vocabulary import Vocabulary
+
+    output: Path = args.output
+    if output.exists() and not index_file.is_index(output):
+        raise FileError(f"{output} exists and is not an index; remove it, or choose another name")
+    if not output.parent.is_dir():
+        raise FileError(f"there is no folder {output.parent}; make it first")
+    index = index_files(
+        Vocabulary.load(args.model),
+        args.inputs,
+        threads=args.threads,
+        text_field=args.text_field,
+        progress=True,
+    )
+    index_file.write_index(output, index)
+    _describe(index_file.verify_index(output))
+    return 0
+
+
+def info(args: argparse.Namespace) -> int:
+    header = index_file.verify_index(args.index)
+    if args.model:
+        from speculative_llama.corpus.vocabulary import Vocabulary
+
+        if Vocabulary.load(args.model).fingerprint != header.fingerprint:
+            raise IncompatibleError(
+                f"{args.index} was built for another vocabulary than that of {args.model}; "
+                "build it again with this model"
+            )
+    _describe(header)
+    return 0
+
+
+def _describe(header: index_file.Header) -> None:
+    size = header.offsets[-1]
+    print(f"documents:  {header.n_documents:,}")
+    print(f"tokens:     {header.n_tokens:,}")
+    print(f"bytes:      {size:,} ({size / max(header.n_tokens, 1):.2f} per token)")
+    print(f"vocabulary: {header.n_vocab:,} tokens, fingerprint {header.fingerprint:x}")
+    print(f"format:     version {index_file.VERSION}, checksums correct")
