@@ -135,6 +135,57 @@ SPECULATIVE_API uint32_t speculative_option_count(void);
 SPECULATIVE_API speculative_status speculative_option_describe(uint32_t index,
                                                                speculative_option_info *info);
 
+/* ---- Corpora ---- */
+
+/* Gives a hash of the texts of all tokens, which a corpus index carries. Since 1.2. */
+SPECULATIVE_API speculative_status speculative_vocab_fingerprint(const struct llama_vocab *vocab,
+                                                                 uint64_t *fingerprint);
+
+/*
+ * Indexes of text to draft from, by id, which any number of handles may share. Any thread may call
+ * its functions at any time, also while those handles generate: none gives SPECULATIVE_ERROR_BUSY.
+ * Since 1.2.
+ */
+typedef struct speculative_corpora speculative_corpora;
+
+/* Makes an empty set of corpora for a vocabulary, which the caller frees. Since 1.2. */
+SPECULATIVE_API speculative_status speculative_corpora_init(const struct llama_vocab *vocab,
+                                                            speculative_corpora **corpora);
+
+/*
+ * Loads the contents of a file from `speculative corpus build`, under an id of 1 to 255 bytes that
+ * is not in use. The bytes are borrowed until the id is removed, so map the file. A damaged index
+ * gets SPECULATIVE_ERROR_FILE, and another vocabulary's SPECULATIVE_ERROR_INCOMPATIBLE. At most
+ * 256 are loaded at a time. Since 1.2.
+ */
+SPECULATIVE_API speculative_status speculative_corpora_add(speculative_corpora *corpora,
+                                                           const char *id, const uint8_t *index,
+                                                           uint64_t n_bytes);
+
+/* Unloads a corpus. Once this returns, its bytes are no longer read. Since 1.2. */
+SPECULATIVE_API speculative_status speculative_corpora_remove(speculative_corpora *corpora,
+                                                              const char *id);
+
+/* A loaded corpus. Since 1.2. */
+typedef struct speculative_corpus_info {
+    uint64_t struct_size;
+    uint64_t n_tokens;
+    uint64_t n_documents;
+    uint64_t n_bytes;
+    const char *id; /* null past the last corpus; lives until this thread's next such call */
+} speculative_corpus_info;
+
+/* Describes the corpus at `index`, counting from the oldest. Since 1.2. */
+SPECULATIVE_API speculative_status speculative_corpora_describe(speculative_corpora *corpora,
+                                                                uint32_t index,
+                                                                speculative_corpus_info *info);
+
+/*
+ * Removes every corpus and frees the set; null is ignored. No other call on it may be running or
+ * follow. Handles that were given it go on without corpora. Since 1.2.
+ */
+SPECULATIVE_API void speculative_corpora_free(speculative_corpora *corpora);
+
 /* ---- Setting up ---- */
 
 /* How to speculate. Since 1.0. */
@@ -193,6 +244,8 @@ typedef struct speculative_host {
      * branches of token trees. At most 31. Since 1.2. */
     uint32_t n_branch_seqs;
     uint32_t reserved; /* 0. Since 1.2. */
+    /* For the kinds auto and suffix, or null. It may be freed before the handle. Since 1.2. */
+    speculative_corpora *corpora;
 } speculative_host;
 
 /* Speculation for every sequence of one target context. Since 1.0. */
@@ -268,8 +321,10 @@ typedef struct speculative_request {
     /* Under `suffix` and `auto`, a request drafts from what earlier ones of the same scope have
      * taught, and from no others. Null is the scope "". Since 1.2. */
     const char *scope;
-    uint32_t flags;    /* 0 or SPECULATIVE_REQUEST_PRIVATE. Since 1.2. */
-    uint32_t reserved; /* 0. Since 1.2. */
+    uint32_t flags;        /* 0 or SPECULATIVE_REQUEST_PRIVATE. Since 1.2. */
+    uint32_t n_corpus_ids; /* Since 1.2. */
+    /* The corpora to draft from, which must be loaded; null for all. Since 1.2. */
+    const char *const *corpus_ids;
 } speculative_request;
 
 /* Describes a sequence's request, until the next such call. It is optional. Since 1.0. */
@@ -422,7 +477,8 @@ typedef struct speculative_predictor_host {
     uint32_t struct_size;
     uint32_t max_branches;           /* of a draft; 0 or 1 for chains */
     const struct llama_vocab *vocab; /* it must outlive the predictor */
-    const char *profile; /* batch costs to plan for, or null for a tenth of a step a row */
+    const char *profile;          /* batch costs to plan for, or null for a tenth of a step a row */
+    speculative_corpora *corpora; /* as in speculative_host */
 } speculative_predictor_host;
 
 /*

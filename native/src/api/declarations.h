@@ -14,7 +14,7 @@ struct Declaration {
     uint32_t size;
 };
 
-inline constexpr std::array<Declaration, 72> declarations{{
+inline constexpr std::array<Declaration, 80> declarations{{
     {"speculative_status", "typedef int32_t speculative_status;", 0},
     {"SPECULATIVE_OK", "#define SPECULATIVE_OK 0", 0},
     {"SPECULATIVE_ERROR_ARGUMENT", "#define SPECULATIVE_ERROR_ARGUMENT 1", 0},
@@ -41,6 +41,14 @@ inline constexpr std::array<Declaration, 72> declarations{{
     {"speculative_option_info", "typedef struct speculative_option_info { uint32_t struct_size; int32_t type; double minimum; double maximum; const char *key; const char *kinds; const char *choices; const char *default_value; } speculative_option_info;", sizeof(speculative_option_info)},
     {"speculative_option_count", "uint32_t speculative_option_count(void);", 0},
     {"speculative_option_describe", "speculative_status speculative_option_describe(uint32_t, speculative_option_info *);", 0},
+    {"speculative_vocab_fingerprint", "speculative_status speculative_vocab_fingerprint(const struct llama_vocab *, uint64_t *);", 0},
+    {"speculative_corpora", "typedef struct speculative_corpora speculative_corpora;", 0},
+    {"speculative_corpora_init", "speculative_status speculative_corpora_init(const struct llama_vocab *, speculative_corpora **);", 0},
+    {"speculative_corpora_add", "speculative_status speculative_corpora_add(speculative_corpora *, const char *, const uint8_t *, uint64_t);", 0},
+    {"speculative_corpora_remove", "speculative_status speculative_corpora_remove(speculative_corpora *, const char *);", 0},
+    {"speculative_corpus_info", "typedef struct speculative_corpus_info { uint64_t struct_size; uint64_t n_tokens; uint64_t n_documents; uint64_t n_bytes; const char *id; } speculative_corpus_info;", sizeof(speculative_corpus_info)},
+    {"speculative_corpora_describe", "speculative_status speculative_corpora_describe(speculative_corpora *, uint32_t, speculative_corpus_info *);", 0},
+    {"speculative_corpora_free", "void speculative_corpora_free(speculative_corpora *);", 0},
     {"speculative_config", "typedef struct speculative_config { uint32_t struct_size; uint32_t n_options; const char *kinds; const char * const *option_keys; const char * const *option_values; } speculative_config;", sizeof(speculative_config)},
     {"SPECULATIVE_DRAFT_CONTEXT_NONE", "#define SPECULATIVE_DRAFT_CONTEXT_NONE 0", 0},
     {"SPECULATIVE_DRAFT_CONTEXT_DEFAULT", "#define SPECULATIVE_DRAFT_CONTEXT_DEFAULT 1", 0},
@@ -48,7 +56,7 @@ inline constexpr std::array<Declaration, 72> declarations{{
     {"speculative_requirements", "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; uint32_t n_branch_seqs; } speculative_requirements;", sizeof(speculative_requirements)},
     {"speculative_inspect", "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);", 0},
     {"speculative_inspect_model", "speculative_status speculative_inspect_model(const speculative_config *, const struct llama_model *, speculative_requirements *);", 0},
-    {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; } speculative_host;", sizeof(speculative_host)},
+    {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; } speculative_host;", sizeof(speculative_host)},
     {"speculative_handle", "typedef struct speculative_handle speculative_handle;", 0},
     {"speculative_init", "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);", 0},
     {"speculative_configure", "speculative_status speculative_configure(speculative_handle *, const speculative_config *);", 0},
@@ -61,7 +69,7 @@ inline constexpr std::array<Declaration, 72> declarations{{
     {"speculative_get_info", "speculative_status speculative_get_info(speculative_handle *, speculative_info *);", 0},
     {"speculative_begin", "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
     {"SPECULATIVE_REQUEST_PRIVATE", "#define SPECULATIVE_REQUEST_PRIVATE 1", 0},
-    {"speculative_request", "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; const char *scope; uint32_t flags; uint32_t reserved; } speculative_request;", sizeof(speculative_request)},
+    {"speculative_request", "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; const char *scope; uint32_t flags; uint32_t n_corpus_ids; const char * const *corpus_ids; } speculative_request;", sizeof(speculative_request)},
     {"speculative_set_request", "speculative_status speculative_set_request(speculative_handle *, int32_t, const speculative_request *);", 0},
     {"SPECULATIVE_EVAL_ALL_LOGITS", "#define SPECULATIVE_EVAL_ALL_LOGITS 1", 0},
     {"speculative_eval", "speculative_status speculative_eval(speculative_handle *, int32_t, const int32_t *, uint32_t, uint32_t);", 0},
@@ -80,7 +88,7 @@ inline constexpr std::array<Declaration, 72> declarations{{
     {"speculative_get_history", "speculative_status speculative_get_history(speculative_handle *, const char *, const int32_t **, uint64_t *);", 0},
     {"speculative_stats", "typedef struct speculative_stats { uint64_t struct_size; uint64_t generated; uint64_t steps; uint64_t drafted; uint64_t accepted; uint64_t prompt_ns; uint64_t verify_ns; uint64_t draft_ns; uint64_t sample_ns; } speculative_stats;", sizeof(speculative_stats)},
     {"speculative_get_stats", "speculative_status speculative_get_stats(speculative_handle *, int32_t, speculative_stats *);", 0},
-    {"speculative_predictor_host", "typedef struct speculative_predictor_host { uint32_t struct_size; uint32_t max_branches; const struct llama_vocab *vocab; const char *profile; } speculative_predictor_host;", sizeof(speculative_predictor_host)},
+    {"speculative_predictor_host", "typedef struct speculative_predictor_host { uint32_t struct_size; uint32_t max_branches; const struct llama_vocab *vocab; const char *profile; speculative_corpora *corpora; } speculative_predictor_host;", sizeof(speculative_predictor_host)},
     {"speculative_predictor", "typedef struct speculative_predictor speculative_predictor;", 0},
     {"speculative_predictor_init", "speculative_status speculative_predictor_init(const speculative_config *, const speculative_predictor_host *, speculative_predictor **);", 0},
     {"speculative_predictor_free", "void speculative_predictor_free(speculative_predictor *);", 0},
