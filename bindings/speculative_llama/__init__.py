@@ -17,6 +17,8 @@ from speculative_llama.errors import (
 )
 
 if TYPE_CHECKING:
+    from speculative_llama.corpus.corpora import Corpora
+    from speculative_llama.corpus.vocabulary import Vocabulary
     from speculative_llama.llama import SpeculativeLlama
     from speculative_llama.predictor import Predictor
     from speculative_llama.runtime import runtime_info
@@ -25,10 +27,12 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `speculative doctor` runs where llama_cpp does not load.
 _MODULES = {
+    "Corpora": "corpus.corpora",
     "Predictor": "predictor",
     "SpeculativeLlama": "llama",
     "SpeculativeStats": "stats",
     "Speculator": "speculator",
+    "Vocabulary": "corpus.vocabulary",
     "runtime_info": "runtime",
 }
 
@@ -36,6 +40,7 @@ __all__ = [
     "ArgumentError",
     "BusyError",
     "CallOrderError",
+    "Corpora",
     "DecodeError",
     "FileError",
     "IncompatibleError",
@@ -47,6 +52,7 @@ __all__ = [
     "SpeculativeStats",
     "Speculator",
     "VersionSkewError",
+    "Vocabulary",
     "runtime_info",
 ]
 

@@ -1,4 +1,4 @@
-"""Ownership of one `speculative_handle` or `speculative_predictor`."""
+"""Ownership of one `speculative_handle`, `speculative_predictor` or `speculative_corpora`."""
 
 import functools
 import threading
@@ -24,18 +24,25 @@ class Handle:
 
     def call(self, function: str, *arguments: object) -> None:
         with self.lock:
-            if self.in_call or self._pointer is None:
+            if self.in_call:
                 self._refuse_callback()
-                raise CallOrderError("this object is closed; make a new one")
+            pointer = self.pointer
             self.in_call = True
             try:
-                status = self._function(function)(self._pointer, *arguments)
+                status = self._function(function)(pointer, *arguments)
             except OverflowError as error:
                 raise ArgumentError(f"an id or count is out of range: {error}") from None
             finally:
                 self.in_call = False
             if status:
                 self._runtime.check(status)
+
+    @property
+    def pointer(self) -> Any:
+        """Valid for as long as the caller holds `lock`."""
+        if self._pointer is None:
+            raise CallOrderError("this object is closed; make a new one")
+        return self._pointer
 
     @property
     def closed(self) -> bool:
@@ -45,7 +52,7 @@ class Handle:
         with self.lock:
             self._refuse_callback()
             pointer, self._pointer = self._pointer, None
-            if pointer is not None:
+            if pointer:
                 self._runtime.require(self._free)(pointer)
 
     def _refuse_callback(self) -> None:

@@ -87,7 +87,12 @@ class Config:
 class Request:
     """A `speculative_request` and all that it points to."""
 
-    def __init__(self, scope: str | None, **fields: float) -> None:
+    def __init__(
+        self, scope: str | None, corpus_ids: Sequence[str] | None, **fields: float
+    ) -> None:
         self._scope = string(scope)
         flags = _cdef.SPECULATIVE_REQUEST_PRIVATE if scope is None else 0
         self.pointer = struct("speculative_request", scope=self._scope, flags=flags, **fields)
+        if corpus_ids is not None:
+            self._ids = StringArray(corpus_ids)
+            self.pointer.corpus_ids, self.pointer.n_corpus_ids = self._ids.pointer, len(corpus_ids)

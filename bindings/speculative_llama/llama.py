@@ -14,6 +14,8 @@ from llama_cpp._internals import LlamaModel
 from llama_cpp._utils import suppress_stdout_stderr
 
 from speculative_llama._marshal import Options, StrPath
+from speculative_llama.corpus.corpora import Corpora
+from speculative_llama.corpus.vocabulary import Vocabulary
 from speculative_llama.draft_context import open_draft_context
 from speculative_llama.driven import DrivenLlama
 from speculative_llama.errors import IncompatibleError
@@ -101,6 +103,7 @@ class SpeculativeLlama(DrivenLlama):
         self._amendments = self._amend(needs, kwargs)
         super().__init__(os.fspath(model_path), **kwargs)
         try:
+            self.corpora = self._stack.enter_context(Corpora(Vocabulary(self._model)))
             with suppress_stdout_stderr(disable=self.verbose):
                 self._speculator = None if idle else self._open_speculator()
         except BaseException as error:
@@ -142,6 +145,7 @@ class SpeculativeLlama(DrivenLlama):
                 draft=draft,
                 profile=profile,
                 n_branch_seqs=needs.n_branch_seqs,
+                corpora=self.corpora,
             )
 
         if self._cost_profile is not None:

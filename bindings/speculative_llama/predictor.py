@@ -16,6 +16,7 @@ from speculative_llama._marshal import (
     string,
     struct,
 )
+from speculative_llama.corpus.corpora import Corpora, lent, selection
 from speculative_llama.runtime import ffi, runtime
 from speculative_llama.stats import SpeculativeStats
 
@@ -33,6 +34,7 @@ class Predictor:
         *,
         profile: str | None = None,
         max_branches: int = 1,
+        corpora: Corpora | None = None,
     ) -> None:
         config, costs = Config(kinds, options), string(profile)
         host = struct(
@@ -42,9 +44,12 @@ class Predictor:
             profile=costs,
         )
         made = ffi.new("speculative_predictor **")
-        runtime().check(runtime().require("speculative_predictor_init")(config.pointer, host, made))
+        init = runtime().require("speculative_predictor_init")
+        with lent(corpora) as host.corpora:
+            runtime().check(init(config.pointer, host, made))
         self._handle = Handle(made[0], "speculative_predictor_free")
         self._model = model
+        self._corpora = corpora
         model._exit_stack.callback(self._handle.close)
         self._guesses = ffi.new("int32_t[]", _CAPACITY)
         self._parents = ffi.new("int32_t[]", _CAPACITY)
@@ -61,8 +66,9 @@ class Predictor:
 
     def begin(self, prompt: Tokens = (), *, scope: str | None = "") -> None:
         """Starts a request. With a `scope` of None it is private."""
-        request, array = Request(scope), int32_array(prompt)
-        self._handle.call("speculative_predictor_begin", request.pointer, array, len(array))
+        with self._handle.lock, selection(self._corpora) as ids:
+            request, array = Request(scope, ids), int32_array(prompt)
+            self._handle.call("speculative_predictor_begin", request.pointer, array, len(array))
 
     def step(self, tokens: Tokens) -> tuple[list[int], list[int]]:
         """Appends the last draft's right guesses and one more token, and drafts again.

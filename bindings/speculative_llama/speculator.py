@@ -23,6 +23,7 @@ from speculative_llama._marshal import (
     string,
     struct,
 )
+from speculative_llama.corpus.corpora import Corpora, lent, selection
 from speculative_llama.errors import ArgumentError
 from speculative_llama.runtime import ffi, runtime, text
 from speculative_llama.stats import SpeculativeStats
@@ -107,6 +108,7 @@ class Speculator:
         draft: LlamaContext | None = None,
         profile: str | None = None,
         n_branch_seqs: int = 0,
+        corpora: Corpora | None = None,
     ) -> None:
         config, costs = Config(kinds, options), string(profile)
         host = struct(
@@ -118,8 +120,10 @@ class Speculator:
             n_branch_seqs=n_branch_seqs,
         )
         made = ffi.new("speculative_handle **")
-        runtime().check(runtime().lib.speculative_init(config.pointer, host, made))
+        with lent(corpora) as host.corpora:
+            runtime().check(runtime().lib.speculative_init(config.pointer, host, made))
         self._handle = Handle(made[0], "speculative_free")
+        self._corpora = corpora
         self._contexts = [target] if draft is None else [target, draft]
         for context in self._contexts:
             context._exit_stack.callback(self._handle.close)
@@ -182,9 +186,10 @@ class Speculator:
         seed: int = 0,
         scope: str | None = "",
     ) -> None:
-        """With a `scope` of None the request is private."""
-        request = Request(scope, max_tokens=max_tokens, temperature=temperature, seed=seed)
-        self._handle.call("speculative_set_request", seq_id, request.pointer)
+        """With a `scope` of None the request is private. It takes the corpora selected now."""
+        with self._handle.lock, selection(self._corpora) as ids:
+            request = Request(scope, ids, max_tokens=max_tokens, temperature=temperature, seed=seed)
+            self._handle.call("speculative_set_request", seq_id, request.pointer)
 
     def eval(self, tokens: Tokens, seq_id: int = 0, *, all_logits: bool = False) -> None:
         """Appends tokens. One token right after `sample` is decoded with a draft, if at all."""

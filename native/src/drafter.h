@@ -2,6 +2,7 @@
 
 #include "batch.h"
 #include "bytes.h"
+#include "corpus/corpora.h"
 #include "draft.h"
 
 #include <optional>
@@ -20,6 +21,7 @@ struct Request {
     Sampling sampling;
     uint32_t max_tokens = 0;
     std::optional<std::string> scope = ""; // none if it is private
+    CorpusChoice corpus_choice{};
 };
 
 // The room that a draft has to branch in. A drafter is free to ignore it.

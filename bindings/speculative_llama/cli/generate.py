@@ -29,6 +29,13 @@ def register(subparsers: Subparsers) -> None:
     parser.set_defaults(run=run)
     parser.add_argument("prompt", nargs="?", default="-", help="default: read standard input")
     parser.add_argument("--raw", action="store_true", help="do not apply the chat template")
+    parser.add_argument(
+        "--corpus",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="an index, text file, JSONL file or folder to draft from; may be repeated",
+    )
     add_model_arguments(parser)
     add = parser.add_argument_group("sampling").add_argument
     add("-n", "--max-tokens", type=integer(1), metavar="N", help="default: fill the context")
@@ -47,6 +54,8 @@ def run(args: argparse.Namespace) -> int:
     settings = model_settings(args)
     prompt = _read_prompt(args.prompt)
     with contextlib.closing(settings.load_speculative()) as llm:
+        for number, path in enumerate(args.corpus):
+            llm.corpora.add(str(number), path=path)
         last = "\n"
         with contextlib.closing(_stream(llm, prompt, args)) as pieces:
             for last in filter(None, pieces):

@@ -1,5 +1,6 @@
 """`Corpora`: the texts that a model drafts from, besides its own."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -129,6 +130,20 @@ class Corpora:
                 yield from self.vocabulary.tokenize(run)
             else:
                 yield from run
+
+
+@contextlib.contextmanager
+def lent(corpora: Corpora | None) -> Iterator[Any]:
+    """The pointer for a host struct, which is not freed meanwhile."""
+    with corpora.handle.lock if corpora else contextlib.nullcontext():
+        yield corpora.handle.pointer if corpora else ffi.NULL
+
+
+@contextlib.contextmanager
+def selection(corpora: Corpora | None) -> Iterator[tuple[str, ...] | None]:
+    """The ids for a request, which are not removed meanwhile."""
+    with corpora.handle.lock if corpora else contextlib.nullcontext():
+        yield corpora.selected if corpora else None
 
 
 def _id_string(id: str) -> Any:

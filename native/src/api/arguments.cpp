@@ -1,6 +1,7 @@
 #include "api/arguments.h"
 
 #include "api/barrier.h"
+#include "api/corpora.h"
 
 #include <cmath>
 
@@ -17,7 +18,7 @@ Config read_config(const speculative_config *given) {
     return config;
 }
 
-Request read_request(const speculative_request *given) {
+Request read_request(const speculative_request *given, const Corpora &corpora) {
     const auto fields = read_struct(given, "request", offsetof(speculative_request, temperature));
     require(std::isfinite(fields.temperature), SPECULATIVE_ERROR_ARGUMENT,
             "the temperature is not a number");
@@ -28,6 +29,7 @@ Request read_request(const speculative_request *given) {
     if (fields.flags == SPECULATIVE_REQUEST_PRIVATE) {
         request.scope.reset();
     }
+    request.corpus_choice = read_choice(corpora, fields.corpus_ids, fields.n_corpus_ids);
     return request;
 }
 

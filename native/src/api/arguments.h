@@ -8,7 +8,7 @@ namespace speculative {
 
 // The caller's structs as checked values that borrow nothing.
 Config read_config(const speculative_config *given);
-Request read_request(const speculative_request *given);
+Request read_request(const speculative_request *given, const Corpora &corpora);
 
 // A copy of a scope's name, or none for null.
 std::optional<std::string> read_scope(const char *name);

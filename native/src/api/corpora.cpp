@@ -34,11 +34,10 @@ Corpora &corpora_of(const speculative_corpora *corpora) {
 } // namespace
 
 std::shared_ptr<const Corpora> speculative::corpora_for(const speculative_corpora *given,
-                                                        const llama_context *target) {
+                                                        const llama_vocab *vocab) {
     if (given == nullptr) {
         return std::make_shared<Corpora>(VocabularyId{});
     }
-    const llama_vocab *vocab = llama_model_get_vocab(llama_get_model(target));
     require(given->shared->vocabulary().fingerprint == identify(vocab).fingerprint,
             SPECULATIVE_ERROR_INCOMPATIBLE,
             "the corpora are for another vocabulary; make them from the target model's");

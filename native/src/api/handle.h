@@ -1,12 +1,17 @@
 #pragma once
 
+#include "api/corpora.h"
 #include "api/exclusive.h"
 #include "engine/driver.h"
 #include "engine/host_loop.h"
 
 struct speculative_handle {
     speculative_handle(const speculative_host &host, speculative::Config config)
-        : engine(host, std::move(config)), driver(engine), loop(engine) {}
+        : engine(host,
+                 speculative::corpora_for(host.corpora,
+                                          llama_model_get_vocab(llama_get_model(host.target))),
+                 std::move(config)),
+          driver(engine), loop(engine) {}
 
     speculative::Engine engine;
     speculative::Driver driver;

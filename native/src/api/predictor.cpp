@@ -3,6 +3,7 @@
 #include "engine/predictor.h"
 
 #include "api/arguments.h"
+#include "api/corpora.h"
 #include "api/exclusive.h"
 #include "host/identity.h"
 
@@ -22,7 +23,9 @@ speculative_status speculative_predictor_init(const speculative_config *config,
         not_null(predictor, "predictor");
         const auto fields = read_struct(host, "host");
         not_null(fields.vocab, "host->vocab");
-        *predictor = std::make_unique<speculative_predictor>(fields, read_config(config)).release();
+        *predictor = std::make_unique<speculative_predictor>(
+                         fields, corpora_for(fields.corpora, fields.vocab), read_config(config))
+                         .release();
     });
 }
 
@@ -34,7 +37,8 @@ speculative_status speculative_predictor_begin(speculative_predictor *predictor,
                                                const speculative_request *request,
                                                const int32_t *tokens, uint32_t n_tokens) {
     return with_handle(predictor, [&](Predictor &self) {
-        self.begin(array_of(tokens, n_tokens, "tokens"), read_request(request));
+        self.begin(array_of(tokens, n_tokens, "tokens"),
+                   read_request(request, *self.lineup().corpora()));
     });
 }
 

@@ -14,16 +14,16 @@ uint64_t less(uint64_t a, uint64_t b) {
 
 } // namespace
 
-Engine::Engine(const speculative_host &host, Config config)
-    : contexts_(host, config),
-      lineup_(std::make_unique<Lineup>(config, Venue::of(contexts_, knowledge_))),
+Engine::Engine(const speculative_host &host, std::shared_ptr<const Corpora> corpora, Config config)
+    : contexts_(host, config), lineup_(std::make_unique<Lineup>(
+                                   config, Venue::of(contexts_, knowledge_, std::move(corpora)))),
       sequences_(target().n_sequences()) {}
 
 void Engine::configure(Config config) {
     contexts_.resolve(config);
     close_requests();
     Config earlier = lineup_->config();
-    const Venue venue = Venue::of(contexts_, knowledge_);
+    const Venue venue = Venue::of(contexts_, knowledge_, lineup_->corpora());
     // The old drafters go first, as they let go of the contexts when they do.
     lineup_ = std::make_unique<Lineup>(Config("none"), venue);
     try {

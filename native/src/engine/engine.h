@@ -32,7 +32,7 @@ struct Sequence {
 // All that could abort upstream is checked here first.
 class Engine {
   public:
-    Engine(const speculative_host &host, Config config);
+    Engine(const speculative_host &host, std::shared_ptr<const Corpora> corpora, Config config);
 
     Contexts &contexts() { return contexts_; }
     Context &target() { return contexts_.target(); }

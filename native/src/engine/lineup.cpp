@@ -76,10 +76,11 @@ size_t leaves_wanted(const Config &config) {
 
 } // namespace
 
-Venue Venue::of(Contexts &contexts, Knowledge &knowledge) {
+Venue Venue::of(Contexts &contexts, Knowledge &knowledge, std::shared_ptr<const Corpora> corpora) {
     const Context &target = contexts.target();
     return {target.vocab(),
             knowledge,
+            std::move(corpora),
             target.n_sequences(),
             std::min(target.n_verifiable() - 1, contexts.target_rollback().bound()),
             contexts.branches().max_leaves(),
@@ -129,7 +130,8 @@ std::unique_ptr<Drafter> Lineup::make_planned(std::unique_ptr<CostlyDrafter> cos
                                     expansion_of(config_),
                                     contexts != nullptr && config_.uses("auto"),
                                     static_cast<size_t>(config_.integer("history_tokens")),
-                                    static_cast<size_t>(config_.integer("history_scopes"))};
+                                    static_cast<size_t>(config_.integer("history_scopes")),
+                                    venue_.corpora};
     return std::make_unique<PlannedDrafter>(
         contexts != nullptr ? contexts->profile() : *venue_.profile, std::move(setting),
         venue_.knowledge, std::move(costly));

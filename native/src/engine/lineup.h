@@ -10,13 +10,15 @@ namespace speculative {
 struct Venue {
     const llama_vocab *vocab;
     Knowledge &knowledge;
+    std::shared_ptr<const Corpora> corpora;
     size_t n_sequences;
     size_t max_guesses;
     size_t max_leaves;
     Contexts *contexts;         // null where no model is run
     const CostProfile *profile; // in place of the contexts' own
 
-    static Venue of(Contexts &contexts, Knowledge &knowledge);
+    static Venue of(Contexts &contexts, Knowledge &knowledge,
+                    std::shared_ptr<const Corpora> corpora);
 };
 
 // The drafters that a configuration asks for, in the order in which they are asked.
@@ -25,6 +27,7 @@ class Lineup {
     Lineup(Config config, const Venue &venue);
 
     const Config &config() const { return config_; }
+    const std::shared_ptr<const Corpora> &corpora() const { return venue_.corpora; }
     const std::string &kinds() const { return kinds_; }
     const std::vector<std::unique_ptr<Drafter>> &drafters() const { return drafters_; }
     // One of them, or a source of one; or null.

@@ -18,12 +18,13 @@ Config model_free(Config config) {
 
 } // namespace
 
-Predictor::Predictor(const speculative_predictor_host &host, Config config)
+Predictor::Predictor(const speculative_predictor_host &host, std::shared_ptr<const Corpora> corpora,
+                     Config config)
     : n_vocab_(llama_vocab_n_tokens(host.vocab)),
       profile_(CostProfile::parse(host.profile != nullptr ? host.profile : kDefaultProfile)),
       lineup_(model_free(std::move(config)),
-              {host.vocab, knowledge_, 1, SIZE_MAX, std::max(host.max_branches, 1U), nullptr,
-               &profile_}) {}
+              {host.vocab, knowledge_, std::move(corpora), 1, SIZE_MAX,
+               std::max(host.max_branches, 1U), nullptr, &profile_}) {}
 
 void Predictor::begin(TokenSpan prompt, const Request &request) {
     check_tokens(prompt, n_vocab_);

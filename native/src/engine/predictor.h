@@ -7,12 +7,14 @@ namespace speculative {
 // Drafting with no model: it is told the true text, and counts how well it guessed.
 class Predictor {
   public:
-    Predictor(const speculative_predictor_host &host, Config config);
+    Predictor(const speculative_predictor_host &host, std::shared_ptr<const Corpora> corpora,
+              Config config);
 
     void begin(TokenSpan prompt, const Request &request);
     // Appends `tokens`, and drafts at most `capacity` guesses at what follows them.
     const Draft &step(TokenSpan tokens, size_t capacity);
 
+    const Lineup &lineup() const { return lineup_; }
     const speculative_stats &stats() const { return stats_; }
 
   private:

@@ -14,7 +14,8 @@ constexpr size_t kPromptKept = 32;
 PlannedDrafter::Lane::Lane(const Setting &setting, std::shared_ptr<Experience> shared,
                            CostlyDrafter *costly)
     : experience(std::move(shared)), search(setting.draftable), text(setting.expansion),
-      history(experience->history, setting.expansion), sources{&text, &history} {
+      history(experience->history, setting.expansion), corpus(setting.corpora),
+      sources{&text, &history, &corpus} {
     if (setting.recycles) {
         sources.push_back(&recycling.emplace(experience->recycler));
     }
@@ -98,6 +99,7 @@ void PlannedDrafter::draft(const DraftRequest &request, Draft &draft) {
         draft = own.search.grow(own.sources, acceptance, planner_, request);
         draft.truncate(planner_.best_size());
     };
+    own.corpus.choose(requests_[request.seq].corpus_choice);
     own.search.follow(request.history, root, own.sources, acceptance);
     search();
     if (own.model && own.model->consult(request, root, planner_, planner_.best_rate())) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "corpus/corpus_source.h"
 #include "drafter.h"
 #include "plan/draft_search.h"
 #include "plan/history_source.h"
@@ -23,6 +24,7 @@ class PlannedDrafter : public Drafter {
         bool recycles;
         size_t history_tokens;
         size_t history_scopes;
+        std::shared_ptr<const Corpora> corpora;
     };
 
     // `costly` may be null.
@@ -48,6 +50,7 @@ class PlannedDrafter : public Drafter {
         DraftSearch search;
         TextSource text;
         HistorySource history;
+        CorpusSource corpus;
         std::optional<RecyclingSource> recycling;
         std::optional<ModelSource> model;
         std::vector<Source *> sources;
