@@ -82,6 +82,14 @@ def test_a_corpus_drafts_until_it_is_removed_or_passed_over(corpora, answer):
     assert steps_for(corpora, answer) == without
 
 
+def test_unrelated_corpora_do_not_drown_the_right_one(corpora, answer):
+    corpora.add("answers", [PROMPT + answer])
+    steps = steps_for(corpora, answer)
+    for seed in range(4):
+        corpora.add(f"noise {seed}", [np.random.default_rng(seed).choice(answer, 20_000)])
+    assert steps_for(corpora, answer) <= 1.05 * steps
+
+
 def test_a_corpus_that_goes_wrong_changes_no_token(answer):
     llm = support.speculative("dense")
     llm.corpora.add("half right", [PROMPT + answer[:15] + answer[:2:-1]])

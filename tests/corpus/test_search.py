@@ -15,7 +15,8 @@ def random_documents(rng, alphabet, size):
     tokens = []
     while len(tokens) < size:
         start = rng.randrange(len(tokens) + 1)
-        tokens += tokens[start : start + rng.choice([0, 0, 0, 3, 30])] + [rng.choice(alphabet)]
+        tokens += tokens[start : start + rng.choice([0, 0, 0, 3, 30])]
+        tokens.append(rng.choice(alphabet))
     cuts = sorted(rng.choices(range(size + 1), k=rng.choice([0, 3, 60])))
     return [tokens[start:end] for start, end in itertools.pairwise([0, *cuts, size])]
 
