@@ -12,6 +12,7 @@ from speculative_llama import (
     Corpora,
     FileError,
     IncompatibleError,
+    Predictor,
     Speculator,
     Vocabulary,
     _cdef,
@@ -249,3 +250,14 @@ def test_memory_levels_off_as_corpora_replace_each_other(corpora, answer, tmp_pa
         sizes.append(process.memory_info().rss)
     assert sizes[-1] - max(sizes[:4]) < 3 * len(index)
     assert steps_for(corpora, answer) <= N_TOKENS / 3
+
+
+def test_a_predictor_drafts_from_the_selected_corpora_but_not_across_documents():
+    model = support.load("dense")
+    with Corpora(Vocabulary(model)) as corpora, Predictor(model, corpora=corpora) as predictor:
+        corpora.add("up", [range(10, 24), range(24, 40)])
+        corpora.add("down", [[*range(10, 21), 9, 8]])
+        for id, expected in [("up", [21, 22, 23]), ("down", [9, 8])]:
+            corpora.selected = [id]
+            predictor.begin(range(10, 20), scope=None)
+            assert predictor.step([20])[0] == expected
