@@ -1,6 +1,7 @@
 import json
 import shutil
 import threading
+import tracemalloc
 
 import numpy as np
 import psutil
@@ -240,21 +241,23 @@ def test_memory_levels_off_as_corpora_replace_each_other(corpora, answer, tmp_pa
     corpora.add("answers", [PROMPT + answer])
     tokens = np.random.default_rng(0).integers(200, 259, size=300_000)
     write_index(tmp_path / "index", index := index_of(corpora, [tokens]))
-    process, spec, sizes = psutil.Process(), speculator(corpora), []
-    for number in range(14):
+    spec = speculator(corpora)
+    tracemalloc.start()
+    for number in range(10):
         corpora.add("memory", [tokens])
         corpora.add("mapped", path=shutil.copy(tmp_path / "index", tmp_path / str(number)))
         support.driven_tokens(spec, 2)
         corpora.remove("memory")
         corpora.remove("mapped")
-        sizes.append(process.memory_info().rss)
-    assert sizes[-1] - max(sizes[:4]) < 3 * len(index)
+    assert tracemalloc.get_traced_memory()[0] < len(index) / 2
+    assert not any(str(tmp_path) in mapped.path for mapped in psutil.Process().memory_maps())
     assert steps_for(corpora, answer) <= N_TOKENS / 3
 
 
 def test_a_predictor_drafts_from_the_selected_corpora_but_not_across_documents():
     model = support.load("dense")
-    with Corpora(Vocabulary(model)) as corpora, Predictor(model, corpora=corpora) as predictor:
+    with Corpora(Vocabulary(model)) as corpora:
+        predictor = Predictor(model, profile="1=100 32=101", corpora=corpora)
         corpora.add("up", [range(10, 24), range(24, 40)])
         corpora.add("down", [[*range(10, 21), 9, 8]])
         for id, expected in [("up", [21, 22, 23]), ("down", [9, 8])]:

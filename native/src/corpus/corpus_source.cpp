@@ -27,8 +27,8 @@ void CorpusSource::list_indexes(const Corpora::Reading &reading) {
     }
     // Of equal matches the first speaks, and the smallest corpus is least likely to match by
     // chance.
-    std::stable_sort(indexes_.begin(), indexes_.end(), [](const IndexFile *a, const IndexFile *b) {
-        return a->n_tokens() < b->n_tokens();
+    std::sort(indexes_.begin(), indexes_.end(), [](const IndexFile *a, const IndexFile *b) {
+        return std::pair(a->n_tokens(), a) < std::pair(b->n_tokens(), b);
     });
     revision_ = reading.revision();
 }
