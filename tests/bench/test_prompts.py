@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from speculative_llama.bench.prompts import BUILT_IN, Prompt, read_prompts, sample_prompts
+from speculative_llama.bench.prompts import WORKLOADS, Prompt, read_prompts, sample_prompts
 
 QUESTION = b'{"question_id": 7, "category": "qa", "turns": ["Why?", "And then?"]}\n'
 
@@ -18,7 +18,7 @@ def read(tmp_path):
 
 
 def test_the_built_in_prompts_cover_four_kinds_of_work_evenly():
-    counts = Counter(prompt.category for prompt in read_prompts(BUILT_IN))
+    counts = Counter(prompt.category for prompt in read_prompts(WORKLOADS["unseen"]))
     assert counts == {"edit": 4, "grounded": 4, "reasoning": 4, "open": 4}
 
 

@@ -1,4 +1,4 @@
-"""One timed greedy generation."""
+"""One timed generation."""
 
 import contextlib
 import time
@@ -7,6 +7,22 @@ from dataclasses import dataclass
 
 import llama_cpp
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
+
+
+# What `Llama.generate` takes by default, and the seed that every contender gets.
+SAMPLING = {"top_k": 40, "top_p": 0.95, "min_p": 0.05}
+SEED = 1
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a contender is asked for."""
+
+    prompt: list[int]
+    max_tokens: int
+    temperature: float = 0
+    # Whether we first drop what we learned from earlier tasks. Peers never do.
+    forget: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,6 +61,7 @@ def time_generation(
     llm: llama_cpp.Llama,
     prompt: list[int],
     max_tokens: int,
+    temperature: float = 0,
     on_token: Callable[[int], None] = lambda _: None,
 ) -> Generation:
     """Generates from an empty context, and counts a step for each token after the first."""
@@ -53,8 +70,9 @@ def time_generation(
     tokens: list[int] = []
     times: list[float] = []
     llm.reset()  # type: ignore[no-untyped-call]
+    llm.set_seed(SEED)
     start = time.perf_counter()
-    with contextlib.closing(llm.generate(prompt, temp=0.0)) as stream:
+    with contextlib.closing(llm.generate(prompt, temp=temperature)) as stream:
         for token in stream:
             times.append(time.perf_counter())
             tokens.append(token)

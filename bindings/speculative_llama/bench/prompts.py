@@ -5,7 +5,14 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
-BUILT_IN = Path(__file__).with_name("prompts.jsonl")
+WORKLOADS = {
+    "unseen": Path(__file__).with_name("prompts.jsonl"),
+    "similar": Path(__file__).with_name("similar.jsonl"),
+}
+# Requests of this category are served and not measured. Where there are any, we keep our history.
+EARLIER = "earlier"
+# Exact repeats of those. They are reported, and left out of the figure over all.
+REPEAT = "repeat"
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ def sample_prompts(prompts: list[Prompt], per_category: int, seed: int) -> list[
     for category in {prompt.category for prompt in prompts}:
         members = [prompt for prompt in prompts if prompt.category == category]
         random.Random(f"{seed} {category}").shuffle(members)
-        chosen.update(members[:per_category])
+        chosen.update(members if category == EARLIER else members[:per_category])
     return [prompt for prompt in prompts if prompt in chosen]
 
 

@@ -5,7 +5,7 @@ import json
 import sys
 
 from speculative_llama.bench.contenders import Contender
-from speculative_llama.bench.generation import Generation
+from speculative_llama.bench.generation import Generation, Task
 from speculative_llama.bench.runner import Runner
 from speculative_llama.model_settings import ModelSettings
 
@@ -19,13 +19,11 @@ class PythonRunner(Runner):
         arguments = [contender.engine, json.dumps(dataclasses.asdict(settings))]
         super().__init__(contender.name, worker + arguments)
 
-    def generate(self, prompt: list[int], max_tokens: int) -> Generation:
+    def generate(self, task: Task) -> Generation:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests and replies
         try:
-            requests.write(
-                json.dumps({"prompt": prompt, "max_tokens": max_tokens}).encode() + b"\n"
-            )
+            requests.write(json.dumps(dataclasses.asdict(task)).encode() + b"\n")
             requests.flush()
         except BrokenPipeError:
             raise self._failure() from None

@@ -12,7 +12,7 @@ import llama_cpp
 
 from speculative_llama.bench.contenders import PLAIN, Contender
 from speculative_llama.bench.generation import Generation
-from speculative_llama.bench.prompts import Prompt
+from speculative_llama.bench.prompts import EARLIER, REPEAT, Prompt
 from speculative_llama.bench.schedule import Plan, Run
 
 # One contender's runs of each prompt, in the order of the repeats.
@@ -20,7 +20,7 @@ Answers = dict[Prompt, list[Run]]
 
 
 class Figure(TypedDict):
-    """Every category weighs the same in `all`."""
+    """Every category weighs the same in `all`, and exact repeats nothing."""
 
     categories: dict[str, float]
     all: float
@@ -29,8 +29,9 @@ class Figure(TypedDict):
 def build_report(plan: Plan, runs: list[Run]) -> dict[str, Any]:
     """The figures and the runs behind them, as plain JSON values."""
     # An answer that ends at its first token has no decoding speed.
+    runs = [run for run in runs if run.prompt.category != EARLIER]
     skipped = {run.prompt for run in runs if not run.generation.decoded}
-    if len(skipped) == len(plan.prompts):
+    if all(run.prompt in skipped for run in runs):
         raise ValueError("the model ended every answer at once; try other prompts")
     answers: dict[str, Answers] = defaultdict(lambda: defaultdict(list))
     for run in runs:
@@ -48,6 +49,7 @@ def build_report(plan: Plan, runs: list[Run]) -> dict[str, Any]:
         },
         "settings": dataclasses.asdict(plan.settings),
         "max_tokens": plan.max_tokens,
+        "temperature": plan.temperature,
         "repeats": plan.repeats,
         "prompts": len(answers[PLAIN]),
         "skipped_prompts": [prompt.id for prompt in plan.prompts if prompt in skipped],
@@ -78,7 +80,8 @@ def _mean(answers: Answers, value: Callable[[Generation], float]) -> Figure:
     for prompt, runs in answers.items():
         medians[prompt.category].append(median(value(run.generation) for run in runs))
     categories = {category: geometric_mean(values) for category, values in medians.items()}
-    return Figure(categories=categories, all=geometric_mean(categories.values()))
+    unseen = [value for category, value in categories.items() if category != REPEAT]
+    return Figure(categories=categories, all=geometric_mean(unseen or categories.values()))
 
 
 def _ratio(figure: Figure, base: Figure) -> Figure:

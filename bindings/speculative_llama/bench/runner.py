@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from speculative_llama.bench.generation import Generation
+from speculative_llama.bench.generation import Generation, Task
 
 
 class Runner(abc.ABC):
@@ -35,8 +35,8 @@ class Runner(abc.ABC):
             self._resources = stack.pop_all()
 
     @abc.abstractmethod
-    def generate(self, prompt: list[int], max_tokens: int) -> Generation:
-        """Decodes greedily, and reuses no cached prompt. The first call waits for the model."""
+    def generate(self, task: Task) -> Generation:
+        """Reuses no cached prompt. The first call waits for the model."""
 
     def peak_memory(self) -> int:
         """The most bytes that were resident so far; on macOS, those resident now."""

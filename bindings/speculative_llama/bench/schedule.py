@@ -11,8 +11,8 @@ from llama_cpp import Llama
 from tqdm import tqdm
 
 from speculative_llama.bench.contenders import Contender
-from speculative_llama.bench.generation import Generation, encode_prompt
-from speculative_llama.bench.prompts import Prompt
+from speculative_llama.bench.generation import Generation, Task, encode_prompt
+from speculative_llama.bench.prompts import EARLIER, Prompt
 from speculative_llama.bench.python_runner import PythonRunner
 from speculative_llama.bench.runner import Runner
 from speculative_llama.bench.server_runner import ServerRunner
@@ -31,6 +31,11 @@ class Plan:
     max_tokens: int
     repeats: int = 1
     llama_server: Path | None = None
+    temperature: float = 0
+
+    @property
+    def keeps_history(self) -> bool:
+        return any(prompt.category == EARLIER for prompt in self.prompts)
 
 
 @dataclass(frozen=True)
@@ -59,12 +64,13 @@ def measure(plan: Plan) -> list[Run]:
                     progress.set_description(f"Starting {contender.name}")
                     _check_room(contender, runners)
                     runners.append(stack.enter_context(contextlib.closing(_start(contender, plan))))
-                    runners[-1].generate(tokens[_WARM_UP], min(_WARM_UP_TOKENS, plan.max_tokens))
+                    runners[-1].generate(Task(tokens[_WARM_UP], min(_WARM_UP_TOKENS, plan.max_tokens)))
                 for turn, prompt in enumerate(plan.prompts, repeat * len(plan.prompts)):
+                    task = Task(tokens[prompt], plan.max_tokens, plan.temperature, not plan.keeps_history)
                     first = turn % len(runners)
                     for runner in runners[first:] + runners[:first]:
                         progress.set_description(runner.name)
-                        answer = runner.generate(tokens[prompt], plan.max_tokens)
+                        answer = runner.generate(task)
                         runs.append(Run(runner.name, prompt, repeat, answer, runner.peak_memory()))
                         progress.update()
     return runs

@@ -9,11 +9,12 @@ from pathlib import Path
 import httpx
 
 from speculative_llama.bench.contenders import Contender
-from speculative_llama.bench.generation import Generation
+from speculative_llama.bench.generation import SAMPLING, SEED, Generation, Task
 from speculative_llama.bench.runner import Runner
 from speculative_llama.model_settings import ModelSettings
 
 _HOST = "127.0.0.1"
+_CHAIN = [*SAMPLING, "temperature"]
 _GREEDY = {"temperature": 0, "samplers": ["top_k"], "top_k": 1}
 
 
@@ -34,12 +35,14 @@ class ServerRunner(Runner):
         )
         self._client = self._resources.enter_context(client)
 
-    def generate(self, prompt: list[int], max_tokens: int) -> Generation:
+    def generate(self, task: Task) -> Generation:
         self._wait_until_ready()
-        request = {"prompt": prompt, "n_predict": max_tokens, "return_tokens": True}
+        request = {"prompt": task.prompt, "n_predict": task.max_tokens, "return_tokens": True}
+        sampled = {"temperature": task.temperature, "seed": SEED, "samplers": _CHAIN, **SAMPLING}
+        sampling = sampled if task.temperature else _GREEDY
         try:
             response = self._client.post(
-                "/completion", json=request | _GREEDY | {"cache_prompt": False}
+                "/completion", json=request | sampling | {"cache_prompt": False}
             )
         except httpx.TransportError:
             raise self._failure() from None

@@ -11,7 +11,7 @@ from speculative_llama.bench.contenders import PLAIN
 def format_report(report: dict[str, Any]) -> str:
     contenders = report["contenders"]
     parts = [
-        _heading(report),
+        heading(report),
         _by_category("decode tokens/s", contenders, "tokens_per_second", ".1f"),
         _by_category("over plain", contenders, "over_plain"),
         _by_category("over the best peer", contenders, "over_best_peer"),
@@ -28,10 +28,11 @@ def format_report(report: dict[str, Any]) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _heading(report: dict[str, Any]) -> str:
+def heading(report: dict[str, Any]) -> str:
     settings = report["settings"]
+    sampling = f"temperature {report['temperature']}" if report["temperature"] else "greedy"
     return (
-        f"{Path(settings['model']).name}, greedy; threads: {settings['threads']}, prompts: "
+        f"{Path(settings['model']).name}, {sampling}; threads: {settings['threads']}, prompts: "
         f"{report['prompts']}, tokens: up to {report['max_tokens']}, repeats: {report['repeats']}"
     )
 

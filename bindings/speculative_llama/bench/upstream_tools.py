@@ -1,10 +1,11 @@
-"""Builds llama.cpp's own programs from the pinned archive."""
+"""Builds the peers: llama.cpp's own programs from the pinned archive, and others with CMake."""
 
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 
 import filelock
@@ -24,13 +25,17 @@ def upstream_tool(name: str) -> Path:
     """The program of a CMake target such as `llama-server`, built for the CPU on first use."""
     build = cache_folder() / f"tools-{HOST_VERSION}"
     program = build / "bin" / (f"{name}.exe" if sys.platform == "win32" else name)
-    with filelock.FileLock(f"{build}.lock"):
-        if not program.exists():
-            print(f"Building {name} in {build}. This takes minutes, once.", file=sys.stderr)
-            ninja = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={_find('ninja')}"]
-            _cmake(name, "-S", str(llama_cpp_source()), "-B", str(build), *ninja, *_OPTIONS)
-            _cmake(name, "--build", str(build), "--target", name, "-j", str(os.cpu_count() or 1))
+    if not program.exists():
+        print(f"Building {name} in {build}. This takes minutes, once.", file=sys.stderr)
+        cmake_build(llama_cpp_source(), build, name, _OPTIONS)
     return program
+
+
+def cmake_build(source: Path, build: Path, target: str, options: Sequence[str]) -> None:
+    ninja = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={_find('ninja')}"]
+    with filelock.FileLock(f"{build}.lock"):
+        _cmake(target, "-S", str(source), "-B", str(build), *ninja, *options)
+        _cmake(target, "--build", str(build), "--target", target, "-j", str(os.cpu_count() or 1))
 
 
 def _find(program: str) -> str:

@@ -1,6 +1,6 @@
 """The process of a contender that runs in Python.
 
-Its arguments are an engine and ModelSettings as JSON. Each line of stdin is a request, and gets a
+Its arguments are an engine and ModelSettings as JSON. Each line of stdin is a Task, and gets a
 Generation as a line of stdout. It exits when stdin closes.
 """
 
@@ -16,7 +16,8 @@ import numpy.typing as npt
 from llama_cpp import Llama
 from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 
-from speculative_llama.bench.generation import time_generation
+from speculative_llama import SpeculativeLlama
+from speculative_llama.bench.generation import Task, time_generation
 from speculative_llama.model_settings import ModelSettings
 
 # A model, and what tells the steps of its last generation if it speculates.
@@ -56,7 +57,10 @@ def main(engine: str, settings: str) -> None:
     os.dup2(2, 1)
     llm, steps = _load(engine, ModelSettings(**json.loads(settings)))
     for line in sys.stdin:
-        generation = time_generation(llm, **json.loads(line))
+        task = Task(**json.loads(line))
+        if task.forget and isinstance(llm, SpeculativeLlama):
+            llm.forget()
+        generation = time_generation(llm, task.prompt, task.max_tokens, task.temperature)
         if steps:
             generation = dataclasses.replace(generation, steps=steps())
         print(json.dumps(dataclasses.asdict(generation)), file=replies, flush=True)

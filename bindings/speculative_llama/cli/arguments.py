@@ -1,10 +1,12 @@
 """The arguments that say which model to load, and how."""
 
 import argparse
+import contextlib
+import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeAlias
 
+from speculative_llama.cli.model_files import NAMES, find_model
 from speculative_llama.model_settings import ModelSettings
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
@@ -13,8 +15,8 @@ Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
     add = group.add_argument
-    add("-m", "--model", type=Path, required=True, metavar="GGUF", help="the model")
-    add("--draft-model", type=Path, metavar="GGUF", help="a small model that drafts for it")
+    add("-m", "--model", required=True, metavar="GGUF", help=f"the model: {NAMES}")
+    add("--draft-model", metavar="GGUF", help="a small model that drafts for it")
     add(
         "--speculative",
         default=ModelSettings.speculative,
@@ -47,13 +49,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def model_settings(args: argparse.Namespace) -> ModelSettings:
-    for path in filter(None, (args.model, args.draft_model)):
-        with path.open("rb") as file:
-            if file.read(4) != b"GGUF":
-                raise ValueError(f"{path} is not a GGUF file; convert the model to GGUF first")
     return ModelSettings(
-        model=str(args.model),
-        draft_model=str(args.draft_model) if args.draft_model else None,
+        model=find_model(args.model),
+        draft_model=args.draft_model and find_model(args.draft_model),
         speculative=args.speculative,
         options=dict(args.option),
         context=args.context,
@@ -73,6 +71,13 @@ def integer(minimum: int) -> Callable[[str], int]:
         return int(text)
 
     return integer
+
+
+def amount(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text} is not a number of 0 or more")
 
 
 def _option(text: str) -> tuple[str, str]:

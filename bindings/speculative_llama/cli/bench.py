@@ -5,13 +5,14 @@ import json
 from pathlib import Path
 
 from speculative_llama.bench.contenders import CONTENDERS, select_contenders
-from speculative_llama.bench.prompts import BUILT_IN, read_prompts, sample_prompts
-from speculative_llama.cli import terminal
-from speculative_llama.cli.arguments import Subparsers, add_model_arguments, integer, model_settings
+from speculative_llama.bench.prompts import WORKLOADS, read_prompts, sample_prompts
+from speculative_llama.cli import replay, terminal
+from speculative_llama.cli.arguments import Subparsers, add_model_arguments, amount, integer, model_settings
+from speculative_llama.model_settings import ModelSettings
 
 
 def register(subparsers: Subparsers) -> None:
-    summary = "compare greedy decoding speed with llama-cpp-python and llama-server"
+    summary = "compare decoding speed with llama-cpp-python and llama-server"
     parser = subparsers.add_parser("bench", help=summary, description=summary)
     add_model_arguments(parser)
     parser.set_defaults(run=run, context=2048)
@@ -22,13 +23,9 @@ def register(subparsers: Subparsers) -> None:
         help=f"some of {', '.join(CONTENDERS)}, separated by commas; plain always runs "
         "(default: all, those that end in -draft only with --draft-model)",
     )
-    add(
-        "--prompts",
-        type=Path,
-        default=BUILT_IN,
-        metavar="JSONL",
-        help="questions in Spec-Bench's format (default: the built-in ones)",
-    )
+    add("--workload", choices=WORKLOADS, default="unseen", help="default: %(default)s")
+    add("--prompts", type=Path, metavar="JSONL", help="in its place, questions in Spec-Bench's format")
+    add("--temperature", type=amount, default=0, metavar="X", help="default: greedy")
     for flags, default, minimum, meaning in (
         (("--per-category",), 4, 1, "most prompts of each category"),
         (("--seed",), 0, 0, "picks those prompts"),
@@ -39,31 +36,46 @@ def register(subparsers: Subparsers) -> None:
         add(*flags, type=integer(minimum), default=default, metavar="N", help=text)
     add("--llama-server", type=Path, metavar="PATH", help="default: build the pinned one, once")
     add("--json", type=Path, metavar="FILE", help="also write the report and every run here")
+    add("--chart", type=Path, metavar="FILE", help="also draw the speeds, as .svg, .png or .pdf")
+    replay.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    settings = model_settings(args)
+    # An unwritable path should fail now, not after an hour.
+    for path in filter(None, (args.json, args.chart)):
+        path.open("a").close()
+    if not args.replay and (args.replay_corpus or args.suffix_decoding):
+        raise ValueError("--replay-corpus and --suffix-decoding go with --replay; add it")
+    if args.replay and args.chart:
+        raise ValueError("a replay has no chart; drop --chart")
     try:
-        from speculative_llama.bench.report import build_report
-        from speculative_llama.bench.schedule import Plan, measure
-        from speculative_llama.bench.tables import format_report
+        (replay.run if args.replay else _race)(args, settings)
     except ModuleNotFoundError as error:
         remedy = "pip install 'speculative-llama[bench]'"
         raise ImportError(f"the benchmark needs {error.name}: {remedy}") from error
+    return 0
 
-    settings = model_settings(args)
+
+def _race(args: argparse.Namespace, settings: ModelSettings) -> None:
+    from speculative_llama.bench.chart import draw_chart
+    from speculative_llama.bench.report import build_report
+    from speculative_llama.bench.schedule import Plan, measure
+    from speculative_llama.bench.tables import format_report
+
+    prompts = read_prompts(args.prompts or WORKLOADS[args.workload])
     plan = Plan(
         settings=settings,
         contenders=select_contenders(args.contenders, settings.draft_model is not None),
-        prompts=sample_prompts(read_prompts(args.prompts), args.per_category, args.seed),
+        prompts=sample_prompts(prompts, args.per_category, args.seed),
         max_tokens=args.max_tokens,
         repeats=args.repeats,
         llama_server=args.llama_server,
+        temperature=args.temperature,
     )
-    if args.json:
-        # An unwritable path should fail now, not after an hour.
-        args.json.open("a").close()
     report = build_report(plan, measure(plan))
     if args.json:
         args.json.write_text(json.dumps(report) + "\n", encoding="utf-8")
     terminal.write(format_report(report))
-    return 0
+    if args.chart:
+        draw_chart(report, args.chart)

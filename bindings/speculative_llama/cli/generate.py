@@ -2,13 +2,12 @@
 
 import argparse
 import contextlib
-import math
 import sys
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 from speculative_llama.cli import terminal
-from speculative_llama.cli.arguments import Subparsers, add_model_arguments, integer, model_settings
+from speculative_llama.cli.arguments import Subparsers, add_model_arguments, amount, integer, model_settings
 
 if TYPE_CHECKING:
     from speculative_llama import SpeculativeLlama
@@ -21,6 +20,9 @@ _SAMPLING = {
     "min_p": (0.05, "drop tokens below this share of the likeliest"),
     "repeat_penalty": (1.0, "1 for none"),
 }
+# ANSI colours of the planner's sources. Any other source is a kind.
+_COLOURS = {"text": 32, "history": 36, "corpus": 34, "cache": 31, "recycled": 33}
+_OTHER_COLOUR = 35
 
 
 def register(subparsers: Subparsers) -> None:
@@ -36,6 +38,7 @@ def register(subparsers: Subparsers) -> None:
         metavar="PATH",
         help="an index, text file, JSONL file or folder to draft from; may be repeated",
     )
+    parser.add_argument("--color", action="store_true", help="colour tokens by who drafted them")
     add_model_arguments(parser)
     add = parser.add_argument_group("sampling").add_argument
     add("-n", "--max-tokens", type=integer(1), metavar="N", help="default: fill the context")
@@ -43,7 +46,7 @@ def register(subparsers: Subparsers) -> None:
     for name, (default, meaning) in _SAMPLING.items():
         add(
             f"--{name.replace('_', '-')}",
-            type=integer(0) if isinstance(default, int) else _amount,
+            type=integer(0) if isinstance(default, int) else amount,
             default=default,
             metavar="X",
             help=f"{meaning} (default: %(default)s)",
@@ -57,12 +60,19 @@ def run(args: argparse.Namespace) -> int:
         for number, path in enumerate(args.corpus):
             llm.corpora.add(str(number), path=path)
         last = "\n"
+        sources: dict[str, int] = {}
         with contextlib.closing(_stream(llm, prompt, args)) as pieces:
             for last in filter(None, pieces):
-                terminal.write(last)
+                source = llm.last_token_source if args.color else ""
+                if source:
+                    sources.setdefault(source, _COLOURS.get(source, _OTHER_COLOUR))
+                terminal.write(last, sources.get(source))
         if not last.endswith("\n"):
             terminal.write("\n")
         stats = llm.speculative_stats
+    if sources:
+        legend = " ".join(terminal.coloured(source, colour) for source, colour in sources.items())
+        print(f"Drafted by: {legend}", file=sys.stderr)
     print(
         f"{stats.generated} tokens at {stats.tokens_per_second:.1f} tokens/s, "
         f"{stats.tokens_per_step:.2f} per step; "
@@ -71,13 +81,6 @@ def run(args: argparse.Namespace) -> int:
         file=sys.stderr,
     )
     return 0
-
-
-def _amount(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 <= float(text) < math.inf:
-            return float(text)
-    raise argparse.ArgumentTypeError(f"{text} is not a number of 0 or more")
 
 
 def _read_prompt(argument: str) -> str:

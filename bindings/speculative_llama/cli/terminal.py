@@ -12,7 +12,15 @@ def printable(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
-def write(text: str) -> None:
-    """Writes to stdout at once. A pipe or a file gets the text unchanged."""
-    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+def coloured(text: str, colour: int) -> str:
+    return f"\x1b[{colour}m{printable(text)}\x1b[0m"
+
+
+def write(text: str, colour: int | None = None) -> None:
+    """Writes to stdout at once. Without an ANSI colour, a pipe or a file gets the text as it is."""
+    if colour is not None:
+        text = coloured(text, colour)
+    elif sys.stdout.isatty():
+        text = printable(text)
+    sys.stdout.write(text)
     sys.stdout.flush()

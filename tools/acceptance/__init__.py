@@ -1,0 +1,1 @@
+"""Fits the weights that the acceptance model starts from. docs/architecture.md has the method."""
