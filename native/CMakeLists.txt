@@ -37,6 +37,10 @@ target_include_directories(speculative
     PRIVATE src)
 target_compile_definitions(speculative PRIVATE
     SPECULATIVE_LLAMA_COMMIT="${SPECULATIVE_LLAMA_COMMIT}")
+if(SPECULATIVE_TRACE_FILE) # for tools/acceptance
+    set_source_files_properties(src/plan/acceptance.cpp PROPERTIES
+        COMPILE_DEFINITIONS SPECULATIVE_TRACE_FILE="${SPECULATIVE_TRACE_FILE}")
+endif()
 find_package(Threads REQUIRED)
 target_link_libraries(speculative PRIVATE llama_common llama_imports Threads::Threads
     ${CMAKE_DL_LIBS})

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <numeric>
 
 namespace speculative {
@@ -67,6 +68,13 @@ void AcceptanceModel::rate(Span<Evidence> evidences, std::vector<Rating> &rating
 }
 
 void AcceptanceModel::learn(Span<Evidence> evidences, Token actual) {
+#ifdef SPECULATIVE_TRACE_FILE
+    // tools/acceptance reads each evidence, and then the token with a witness that is none.
+    Evidences record(evidences.begin(), evidences.end());
+    record.push_back({actual, Witness::count, {}});
+    std::ofstream(SPECULATIVE_TRACE_FILE, std::ios::binary | std::ios::app)
+        .write(reinterpret_cast<const char *>(record.data()), record.size() * sizeof(Evidence));
+#endif
     rate(evidences, rated_);
     const auto step = [&](const Rating &rating) {
         return kLearningRate * ((rating.token == actual ? 1.0F : 0.0F) - rating.chance);
