@@ -1,5 +1,7 @@
 #include "plan/acceptance.h"
 
+#include "plan/priors.h"
+
 #include <algorithm>
 #include <cmath>
 #include <fstream>
@@ -11,25 +13,6 @@ namespace {
 constexpr float kLearningRate = 0.02F;
 constexpr float kMaxScore = 20;
 
-constexpr float kPriorBias = -2.0F;
-constexpr std::array<Features, static_cast<size_t>(Witness::count)> kPriorWeights = {{
-    {0.4F, 2.0F, -0.4F, 0.6F, 0.6F, 0.4F, 0.6F, 0.2F},  // text
-    {0.0F, 0.1F, 0.0F, 0.2F, 0.2F, 0.1F, 0.2F, 0.1F},   // text_shorter
-    {0.0F, 0.4F, 0.2F, -1.0F, 0.0F, -0.5F, 0.0F, 0.3F}, // copy
-    {0.2F, 1.8F, -0.4F, 0.6F, 0.6F, 0.4F, 0.6F, 0.2F},  // history
-    {0.0F, 0.1F, 0.0F, 0.2F, 0.2F, 0.1F, 0.2F, 0.1F},   // history_shorter
-    {0.0F, 1.6F, -0.4F, 0.4F, 0.6F, 0.4F, 0.4F, 0.0F},  // corpus
-    {0.0F, 0.1F, 0.0F, 0.1F, 0.2F, 0.1F, 0.2F, 0.0F},   // corpus_shorter
-    {0.0F, 1.0F, -0.4F, 0.2F, 0.6F, 0.4F, 0.4F, 0.0F},  // cache
-    {0.0F, 0.0F, 1.0F},                                 // recycled_any
-    {0.0F, 0.2F, 2.0F},                                 // recycled_1
-    {0.0F, 0.2F, 1.5F},                                 // recycled_2
-    {0.0F, 0.2F, 1.0F},                                 // recycled_3
-    {0.0F, 0.2F, 1.5F},                                 // neighbour
-    {0.0F, 0.2F, 0.5F},                                 // runner_up
-    {2.6F, 1.6F, 0.0F, 0.0F, 0.0F, 0.0F, 0.0F, 0.0F},   // model
-}};
-
 template <typename Ratings>
 auto find_token(Ratings &ratings, Token token) {
     return std::find_if(ratings.begin(), ratings.end(),
@@ -38,17 +21,18 @@ auto find_token(Ratings &ratings, Token token) {
 
 } // namespace
 
-AcceptanceModel::AcceptanceModel() : weights_(kPriorWeights), bias_(kPriorBias) {}
+AcceptanceModel::AcceptanceModel(bool with_recycling)
+    : weights_(with_recycling ? kPriorWithRecycling : kPriorWithoutRecycling) {}
 
 void AcceptanceModel::rate(Span<Evidence> evidences, std::vector<Rating> &ratings) const {
     ratings.clear();
     for (const Evidence &evidence : evidences) {
-        const Features &weights = weights_[static_cast<size_t>(evidence.witness)];
+        const Features &weights = weights_.by_witness[static_cast<size_t>(evidence.witness)];
         const float score =
             std::inner_product(weights.begin(), weights.end(), evidence.features.begin(), 0.0F);
         const auto known = find_token(ratings, evidence.token);
         if (known == ratings.end()) {
-            ratings.push_back({evidence.token, bias_ + score, evidence.witness, score});
+            ratings.push_back({evidence.token, weights_.bias + score, evidence.witness, score});
             continue;
         }
         known->chance += score;
@@ -80,11 +64,11 @@ void AcceptanceModel::learn(Span<Evidence> evidences, Token actual) {
         return kLearningRate * ((rating.token == actual ? 1.0F : 0.0F) - rating.chance);
     };
     for (const Rating &rating : rated_) {
-        bias_ += step(rating);
+        weights_.bias += step(rating);
     }
     for (const Evidence &evidence : evidences) {
         const float size = step(*find_token(rated_, evidence.token));
-        Features &weights = weights_[static_cast<size_t>(evidence.witness)];
+        Features &weights = weights_.by_witness[static_cast<size_t>(evidence.witness)];
         for (size_t i = 0; i < kFeatures; ++i) {
             weights[i] += size * evidence.features[i];
         }

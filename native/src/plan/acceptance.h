@@ -11,6 +11,11 @@ struct Rating {
     float strongest; // what that one added to its score
 };
 
+struct Weights {
+    float bias;
+    std::array<Features, static_cast<size_t>(Witness::count)> by_witness;
+};
+
 // Turns evidence into the chance that each token is the next, and learns from what came.
 //
 // It is a multinomial logistic model whose classes are the proposed tokens and "none of them". A
@@ -18,14 +23,14 @@ struct Rating {
 // those that disagree compete.
 class AcceptanceModel {
   public:
-    AcceptanceModel();
+    // A match says less where recycled logits could have confirmed it and do not.
+    explicit AcceptanceModel(bool with_recycling);
 
     void rate(Span<Evidence> evidences, std::vector<Rating> &ratings) const;
     void learn(Span<Evidence> evidences, Token actual);
 
   private:
-    std::array<Features, static_cast<size_t>(Witness::count)> weights_;
-    float bias_;
+    Weights weights_;
     std::vector<Rating> rated_;
 };
 

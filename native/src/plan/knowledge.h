@@ -15,7 +15,8 @@ namespace speculative {
 struct Experience {
     History history;
     Recycler recycler;
-    AcceptanceModel acceptance;
+    AcceptanceModel with_recycling{true};
+    AcceptanceModel without_recycling{false};
 };
 
 // A scope's name, or none for a request that shares nothing.

@@ -91,7 +91,8 @@ void PlannedDrafter::scored(SeqId seq, const Tokens &history, const Draft &draft
 void PlannedDrafter::draft(const DraftRequest &request, Draft &draft) {
     Lane &own = lane(request.seq);
     own.output_start = own.output_start.value_or(request.history.size());
-    AcceptanceModel &acceptance = own.experience->acceptance;
+    AcceptanceModel &acceptance =
+        own.recycling ? own.experience->with_recycling : own.experience->without_recycling;
     const Token root = draft[0].token;
     const auto search = [&] {
         // What a costly drafter took is spent whatever is verified now, so it does not count.
