@@ -1,0 +1,41 @@
+"""The manual's examples run, its links lead somewhere, and it names all that there is."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from speculative_llama import runtime_info
+from tools.abi import ROOT
+from tools.smollm import smollm
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_the_python_examples_run_in_order(page, tmp_path):
+    (tmp_path / "model.gguf").symlink_to(smollm("135M", "Q8_0"))
+    (tmp_path / "examples.py").write_text("\n".join(examples(page)))
+    done = subprocess.run([sys.executable, "examples.py"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode(errors="replace")[-3000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_every_kind_and_option_is_described():
+    text = (ROOT / "docs" / "kinds.md").read_text()
+    info = runtime_info()
+    assert [name for name in (*info.kinds, *info.options) if f"`{name}`" not in text] == []
