@@ -59,7 +59,10 @@ speculative_status speculative_suggest(speculative_handle *handle, int32_t seq_i
 }
 
 speculative_status speculative_settle(speculative_handle *handle) {
-    return with_handle(handle, [&](speculative_handle &self) { self.driver.settle(); });
+    return with_handle(handle, [&](speculative_handle &self) {
+        self.driver.settle();
+        self.engine.contexts().target_rollback().make_copyable();
+    });
 }
 
 speculative_status speculative_draft(speculative_handle *handle, int32_t seq_id, int32_t last_token,
