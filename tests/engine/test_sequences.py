@@ -3,8 +3,10 @@
 import llama_cpp
 import pytest
 
+from speculative_llama import DecodeError, Speculator
 from tests.engine.setups import (
     EVERYTHING,
+    EXACT,
     MEMORIES,
     SNAPSHOTS,
     Setup,
@@ -15,6 +17,7 @@ from tests.engine.setups import (
 from tests.support import (
     PROMPT,
     assert_speculated,
+    context,
     decode,
     driven_tokens,
     host_loop_tokens,
@@ -90,3 +93,21 @@ def test_a_settled_sequence_can_be_copied(setup):
     for seq_id in (1, 0):
         spec.eval([9], seq_id)
         assert_plains_logits(logits(target), setup.model, [*text, 9])
+
+
+@pytest.mark.parametrize("n_seq_max", [2, 3])
+@isolated
+def test_making_a_handle_keeps_a_long_prompt_that_sequences_share(n_seq_max):
+    """The context has no room for two copies of it."""
+    target = context("dense", n_ctx=256, n_seq_max=n_seq_max, kv_unified=True, **EXACT)
+    text = PROMPT * 15
+    decode(target, run_of(text))
+    llama_cpp.llama_memory_seq_cp(llama_cpp.llama_get_memory(target.ctx), 0, 1, -1, -1)
+    if n_seq_max == 2:
+        with pytest.raises(DecodeError, match="clear one of its sequences"):
+            Speculator(target)
+    else:
+        Speculator(target).close()
+    for seq_id in (0, 1):
+        decode(target, run_of([9], len(text), seq_id))
+        assert_plains_logits(logits(target), "dense", [*text, 9])

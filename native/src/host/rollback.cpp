@@ -26,7 +26,7 @@ int32_t probe(Context &context, const char *role) {
         scratch.decode(1, false);
         scratch.decode(1, false);
     }
-    if (!llama_memory_seq_rm(context.memory(), 0, 1, -1)) {
+    if (!llama_memory_seq_rm(context.memory(), scratch.seq(), 1, -1)) {
         return SPECULATIVE_ROLLBACK_WHOLE;
     }
     return n_snapshots > 0 ? SPECULATIVE_ROLLBACK_BOUNDED : SPECULATIVE_ROLLBACK_PARTIAL;

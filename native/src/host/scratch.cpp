@@ -1,12 +1,33 @@
 #include "host/scratch.h"
 
+#include "error.h"
 #include "stopwatch.h"
 
 #include <algorithm>
 
 namespace speculative {
+namespace {
 
-Scratch::Scratch(Context &context) : context_(context) {
+// Sequence 0, unless it may share cells with others and would find no room for a copy of its own.
+SeqId lendable_sequence(const Context &context) {
+    size_t n_tokens = 0;
+    SeqId empty = -1;
+    for (SeqId seq = 0; static_cast<size_t>(seq) < context.n_sequences(); ++seq) {
+        n_tokens += context.n_held(seq);
+        empty = empty < 0 && context.n_held(seq) == 0 ? seq : empty;
+    }
+    if (n_tokens <= llama_n_ctx(context.raw()) || context.n_sequences() == 1 ||
+        llama_model_is_recurrent(context.model())) {
+        return 0;
+    }
+    require(empty >= 0, SPECULATIVE_ERROR_DECODE,
+            "the context is too full for a trial decode; clear one of its sequences first");
+    return empty;
+}
+
+} // namespace
+
+Scratch::Scratch(Context &context) : context_(context), seq_(lendable_sequence(context)) {
     bool in_use = false;
     for (size_t seq = 0; seq < context.n_sequences(); ++seq) {
         in_use = in_use || context.n_held(static_cast<SeqId>(seq)) > 0;
@@ -14,8 +35,8 @@ Scratch::Scratch(Context &context) : context_(context) {
     if (const float *logits = in_use ? context.logits(-1) : nullptr) {
         saved_logits_.assign(logits, logits + context.n_vocab());
     }
-    if (context.n_held(0) > 0) {
-        context.save(0, LLAMA_STATE_SEQ_FLAGS_NONE, saved_state_);
+    if (context.n_held(seq_) > 0) {
+        context.save(seq_, LLAMA_STATE_SEQ_FLAGS_NONE, saved_state_);
     }
     clear();
 }
@@ -23,7 +44,7 @@ Scratch::Scratch(Context &context) : context_(context) {
 Scratch::~Scratch() {
     clear();
     if (!saved_state_.empty()) {
-        context_.load(0, LLAMA_STATE_SEQ_FLAGS_NONE, saved_state_);
+        context_.load(seq_, LLAMA_STATE_SEQ_FLAGS_NONE, saved_state_);
     }
     if (float *logits = saved_logits_.empty() ? nullptr : context_.logits(-1)) {
         std::copy(saved_logits_.begin(), saved_logits_.end(), logits);
@@ -38,7 +59,7 @@ uint64_t Scratch::decode(size_t n_tokens, bool all_outputs) {
         token = static_cast<Token>((seed_ >> 8U) % context_.n_vocab());
     }
     Batch batch;
-    fill_batch(batch, 0, context_.n_held(0), tokens, all_outputs);
+    fill_batch(batch, seq_, context_.n_held(seq_), tokens, all_outputs);
     uint64_t elapsed = 0;
     {
         const Stopwatch stopwatch(elapsed);

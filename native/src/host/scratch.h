@@ -4,7 +4,7 @@
 
 namespace speculative {
 
-// Lends sequence 0 of a context for trial decodes, then puts back its memory and the last logits.
+// Lends a sequence of a context for trial decodes, then puts back its memory and the last logits.
 class Scratch {
   public:
     explicit Scratch(Context &context);
@@ -12,13 +12,15 @@ class Scratch {
     Scratch &operator=(const Scratch &) = delete;
     ~Scratch();
 
-    void clear() { context_.clear(0); }
+    SeqId seq() const { return seq_; }
+    void clear() { context_.clear(seq_); }
 
     // Appends arbitrary tokens and waits for the result. Returns the nanoseconds taken.
     uint64_t decode(size_t n_tokens, bool all_outputs);
 
   private:
     Context &context_;
+    SeqId seq_;
     std::vector<uint8_t> saved_state_;
     std::vector<float> saved_logits_;
     uint32_t seed_ = 1;
