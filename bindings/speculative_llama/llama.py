@@ -232,6 +232,9 @@ class SpeculativeLlama(DrivenLlama):
             )
         yield from tokens
 
+    def _open_request(self, speculator: Speculator) -> None:
+        speculator.set_request(scope=self.history_scope)
+
     def _create_completion(self, *args: Any, **kwargs: Any) -> Any:
         chunks = super()._create_completion(*args, **kwargs)
         return self._turns.stream(self._complete(kwargs.get("max_tokens") or 0, chunks))

@@ -72,6 +72,15 @@ def test_such_a_loop_is_not_held_to_the_last_calls_max_tokens():
     assert own_loop(llm) < 80
 
 
+@isolated
+def test_such_a_loop_learns_within_its_scope_alone():
+    llm, steps = Setup("dense", "suffix").load(), []
+    for scope in ("a", None, "b", "a"):
+        llm.history_scope = scope
+        steps.append(own_loop(llm))
+    assert steps[0] == steps[1] == steps[2] > steps[3]
+
+
 @every_setup
 @isolated
 def test_the_context_can_be_read_after_any_token(setup):
