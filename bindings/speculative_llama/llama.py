@@ -14,11 +14,13 @@ from llama_cpp._internals import LlamaModel
 from llama_cpp._utils import suppress_stdout_stderr
 
 from speculative_llama._marshal import Options, StrPath
+from speculative_llama.corpus.builder import build_index
 from speculative_llama.corpus.corpora import Corpora
+from speculative_llama.corpus.index_file import write_index
 from speculative_llama.corpus.vocabulary import Vocabulary
 from speculative_llama.draft_context import open_draft_context
 from speculative_llama.driven import DrivenLlama
-from speculative_llama.errors import IncompatibleError
+from speculative_llama.errors import ArgumentError, IncompatibleError
 from speculative_llama.profiles import profile_key, with_stored_profile
 from speculative_llama.runtime import runtime_info
 from speculative_llama.speculator import (
@@ -210,6 +212,17 @@ class SpeculativeLlama(DrivenLlama):
         with self._turns:
             if self._speculator is not None:
                 self._speculator.forget(scope)
+
+    def save_history(self, path: StrPath) -> None:
+        """Writes the earlier outputs of `history_scope` as an index, for `corpora.add`."""
+        with self._turns:
+            scope, words = self.history_scope, self.corpora.vocabulary
+            outputs = (
+                [] if scope is None or not self._speculator else self._speculator.history(scope)
+            )
+            if not outputs:
+                raise ArgumentError(f"the scope {scope!r} has no history; generate in it first")
+            write_index(path, build_index(outputs, words.size, words.fingerprint))
 
     @functools.wraps(llama_cpp.Llama.generate)
     def generate(self, *args: Any, **kwargs: Any) -> _TokenStream:

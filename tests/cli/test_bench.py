@@ -71,3 +71,32 @@ def test_a_contender_that_fails_is_named_with_its_cause():
     assert "Traceback" not in errors
     assert "speculative failed" in errors
     assert "sufix" in errors
+
+
+def test_history_is_kept_only_after_earlier_requests(tmp_path):
+    def tokens_per_step(first_category):
+        prompts, report = tmp_path / "prompts.jsonl", tmp_path / "report.json"
+        rows = [{"category": each, "turns": ["Describe a cat."]} for each in (first_category, "b")]
+        prompts.write_text("\n".join(map(json.dumps, rows)))
+        files = ["--prompts", prompts, "--json", report, "--chart", tmp_path / "chart.svg"]
+        sampling = ["-n", "32", "--temperature", "0.7"]
+        succeeds(with_model("bench", "--contenders", "speculative", *sampling, *files))
+        figures = json.loads(report.read_text())["contenders"]
+        return figures["speculative"]["tokens_per_step"]["categories"]
+
+    forgetting, keeping = tokens_per_step("a"), tokens_per_step("earlier")
+    assert forgetting["a"] == forgetting["b"] < keeping["b"] / 2
+    assert list(keeping) == ["b"]
+    assert "decode speed over plain" in (tmp_path / "chart.svg").read_text()
+
+
+def test_a_replay_drafts_more_with_a_corpus_that_has_the_text(tmp_path):
+    def accepted(*arguments):
+        report = tmp_path / "report.json"
+        table, _ = succeeds(with_model("bench", "--replay", __file__, "--json", report, *arguments))
+        assert "speculative, trees" in table
+        score = json.loads(report.read_text())["speculative, chains"]
+        assert 0 < score["accepted"] < score["drafted"]
+        return score["accepted"]
+
+    assert accepted("--replay-corpus", __file__) > 1.5 * accepted()

@@ -103,3 +103,13 @@ def test_ctrl_c_ends_it_quietly():
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate()
         assert (errors.strip(), process.returncode) == (b"", 130)
+
+
+def test_colour_marks_the_drafted_tokens_and_leaves_the_text():
+    text = "one two three four five six seven eight nine ten, " * 6
+    command = with_model("generate", "--raw", "--temperature", "0", "-n", "30", text)
+    plain, _ = succeeds(command)
+    coloured, report = succeeds([*command, "--color"])
+    assert "\x1b[32m three\x1b[0m" in coloured
+    assert re.sub(r"\x1b\[\d+m", "", coloured) == plain
+    assert "Drafted by: \x1b[32mtext" in report

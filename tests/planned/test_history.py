@@ -4,6 +4,7 @@ import collections
 
 import pytest
 
+from speculative_llama import ArgumentError
 from tests import support
 from tests.support import PROMPT
 
@@ -80,3 +81,16 @@ def test_each_token_names_the_source_that_drafted_it():
     assert first["recycled"] > 0 and first[""] > 0 and first["history"] == 0
     assert abs(200 - first[""] - llm.speculative_stats.accepted) <= 1
     assert sources()["history"] > 100
+
+
+def test_saved_history_drafts_as_a_corpus_and_holds_one_scope(tmp_path):
+    llm, other = support.speculative("dense"), support.speculative("dense")
+    cold = steps(llm, "bob", seed=2)
+    steps(llm, "ann")
+    llm.save_history(tmp_path / "ann")
+    other.corpora.add("ann", path=tmp_path / "ann")
+    assert steps(other, None) < cold / 3
+    assert steps(other, None, seed=2) > cold / 2
+    llm.history_scope = "nobody"
+    with pytest.raises(ArgumentError, match="no history"):
+        llm.save_history(tmp_path / "ann")

@@ -14,7 +14,9 @@ _PLAN = ROOT / "native" / "src" / "plan"
 _ENUM = (_PLAN / "evidence.h").read_text().partition("enum class Witness")[2].partition("count,")[0]
 WITNESSES = re.findall(r"^    (\w+),", _ENUM, re.MULTILINE)
 N_FEATURES = 8
-EVIDENCE = np.dtype([("token", "i4"), ("witness", "u1"), ("features", "f4", N_FEATURES)], align=True)
+EVIDENCE = np.dtype(
+    [("token", "i4"), ("witness", "u1"), ("features", "f4", N_FEATURES)], align=True
+)
 # Keeps the weights of rare features small.
 _DECAY = 2e-4
 

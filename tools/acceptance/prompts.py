@@ -67,7 +67,9 @@ def own_prompts() -> list[str]:
         items = [{"name": name, "price": draw.randrange(5, 90)} for name in calendar.day_name]
         prompts.append(f"{json.dumps(items, indent=1)}\n\nPrint the JSON above with {change}.")
     for index, topic in enumerate(("truth", "debugger", "objects", "exceptions", "naming")):
-        prompts.append(grounded_prompt(textwrap.shorten(pydoc_data.topics.topics[topic], 800), index))
+        prompts.append(
+            grounded_prompt(textwrap.shorten(pydoc_data.topics.topics[topic], 800), index)
+        )
     draw.shuffle(prompts)
     return prompts
 

@@ -21,7 +21,9 @@ def draw_chart(report: dict[str, Any], path: Path) -> None:
     colours = {True: iter(_OURS), False: iter(_PEERS)}
     width = 0.85 / max(len(speeds), 1)
     for slot, (name, speed) in enumerate(speeds.items()):
-        places = [group + width * (slot - (len(speeds) - 1) / 2) for group in range(len(categories))]
+        places = [
+            group + width * (slot - (len(speeds) - 1) / 2) for group in range(len(categories))
+        ]
         heights = [*speed["categories"].values(), speed["all"]]
         ours = CONTENDERS[name].ours
         bars = axes.bar(places, heights, width, label=name, color=next(colours[ours]))

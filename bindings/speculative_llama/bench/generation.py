@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import llama_cpp
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
-
 # What `Llama.generate` takes by default, and the seed that every contender gets.
 SAMPLING = {"top_k": 40, "top_p": 0.95, "min_p": 0.05}
 SEED = 1

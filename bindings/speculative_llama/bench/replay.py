@@ -87,7 +87,15 @@ def format_scores(scores: dict[str, Score]) -> str:
         ]
         for name, score in scores.items()
     ]
-    headers = ["", "tokens per step", "drafted per step", "drafted", "accepted", "us per step", "MB"]
+    headers = [
+        "",
+        "tokens per step",
+        "drafted per step",
+        "drafted",
+        "accepted",
+        "us per step",
+        "MB",
+    ]
     return tabulate(rows, headers, "github", floatfmt=".2f") + "\n"
 
 

@@ -64,9 +64,13 @@ def measure(plan: Plan) -> list[Run]:
                     progress.set_description(f"Starting {contender.name}")
                     _check_room(contender, runners)
                     runners.append(stack.enter_context(contextlib.closing(_start(contender, plan))))
-                    runners[-1].generate(Task(tokens[_WARM_UP], min(_WARM_UP_TOKENS, plan.max_tokens)))
+                    runners[-1].generate(
+                        Task(tokens[_WARM_UP], min(_WARM_UP_TOKENS, plan.max_tokens))
+                    )
                 for turn, prompt in enumerate(plan.prompts, repeat * len(plan.prompts)):
-                    task = Task(tokens[prompt], plan.max_tokens, plan.temperature, not plan.keeps_history)
+                    task = Task(
+                        tokens[prompt], plan.max_tokens, plan.temperature, not plan.keeps_history
+                    )
                     first = turn % len(runners)
                     for runner in runners[first:] + runners[:first]:
                         progress.set_description(runner.name)

@@ -7,7 +7,13 @@ from pathlib import Path
 from speculative_llama.bench.contenders import CONTENDERS, select_contenders
 from speculative_llama.bench.prompts import WORKLOADS, read_prompts, sample_prompts
 from speculative_llama.cli import replay, terminal
-from speculative_llama.cli.arguments import Subparsers, add_model_arguments, amount, integer, model_settings
+from speculative_llama.cli.arguments import (
+    Subparsers,
+    add_model_arguments,
+    amount,
+    integer,
+    model_settings,
+)
 from speculative_llama.model_settings import ModelSettings
 
 
@@ -24,7 +30,12 @@ def register(subparsers: Subparsers) -> None:
         "(default: all, those that end in -draft only with --draft-model)",
     )
     add("--workload", choices=WORKLOADS, default="unseen", help="default: %(default)s")
-    add("--prompts", type=Path, metavar="JSONL", help="in its place, questions in Spec-Bench's format")
+    add(
+        "--prompts",
+        type=Path,
+        metavar="JSONL",
+        help="in its place, questions in Spec-Bench's format",
+    )
     add("--temperature", type=amount, default=0, metavar="X", help="default: greedy")
     for flags, default, minimum, meaning in (
         (("--per-category",), 4, 1, "most prompts of each category"),

@@ -7,7 +7,13 @@ from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 from speculative_llama.cli import terminal
-from speculative_llama.cli.arguments import Subparsers, add_model_arguments, amount, integer, model_settings
+from speculative_llama.cli.arguments import (
+    Subparsers,
+    add_model_arguments,
+    amount,
+    integer,
+    model_settings,
+)
 
 if TYPE_CHECKING:
     from speculative_llama import SpeculativeLlama

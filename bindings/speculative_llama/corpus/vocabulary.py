@@ -38,7 +38,7 @@ class Vocabulary:
     def __init__(self, model: LlamaModel) -> None:
         if model.model is None:
             raise ArgumentError("the model is closed; give an open one")
-        self._model = model
+        self.model = model
         self._lease = _Lease()
         model._exit_stack.callback(self._lease.end)
         self.size: int = model.n_vocab()
@@ -67,7 +67,7 @@ class Vocabulary:
     def borrowed(self) -> Iterator[Any]:
         """The `llama_vocab` pointer. Closing the model waits until it is given back."""
         with self._lease:
-            yield self._model.vocab
+            yield self.model.vocab
 
     def tokenize(self, documents: Iterable[Document], threads: int = 1) -> Iterator[TokenArray]:
         """Each document's tokens, in order, with special tokens parsed and none added."""
