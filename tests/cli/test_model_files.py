@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.command import refusal, succeeds
+from tests.cli.command import COMMAND, refusal, succeeds
 from tests.models import model_path
 
 FILES = ["README.md", "tiny-Q4_K_M.gguf", "tiny-Q4_K.gguf", "mmproj-Q8_0.gguf", "tiny-Q8_0.gguf"]
@@ -50,7 +50,7 @@ def requests(tmp_path, monkeypatch):
 
 
 def generate(name):
-    return ["generate", "-m", name, "--raw", "-n", "4", "-t", "1", "Hello"]
+    return [*COMMAND, "generate", "-m", name, "--raw", "-n", "4", "-t", "1", "Hello"]
 
 
 def test_a_model_is_fetched_by_the_end_of_its_name(requests):

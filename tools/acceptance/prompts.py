@@ -11,6 +11,7 @@ import random
 import shutil
 import statistics
 import textwrap
+from typing import Any
 
 _OPEN = """
 Tell me about the life of a lighthouse keeper in winter.
@@ -61,7 +62,8 @@ def own_prompts() -> list[str]:
     """Shuffled, and the same on every call."""
     draw = random.Random(0)
     prompts = (_OPEN + _REASONING).strip().replace("\n\n", "\n").split("\n")
-    for index, function in enumerate((calendar.timegm, shutil.copymode, statistics.median_low)):
+    functions: list[Any] = [calendar.timegm, shutil.copymode, statistics.median_low]
+    for index, function in enumerate(functions):
         prompts.append(f"```python\n{inspect.getsource(function)}```\n\n{_EDITS[index]}")
     for change in ("every price doubled", 'the key "name" renamed to "title"'):
         items = [{"name": name, "price": draw.randrange(5, 90)} for name in calendar.day_name]
