@@ -9,7 +9,7 @@ from tests.support import PROFILE
 from tools.smollm import smollm
 
 STAND_INS = {
-    "lmstudio-community/Qwen3.5-0.8B-GGUF": lambda: smollm("1.7B", "Q4_K_M"),
+    "lmstudio-community/Qwen3.5-0.8B-GGUF": lambda: smollm("1.7B", "Q8_0"),
     "ggml-org/models": lambda: model_path("dense"),
     "CompendiumLabs/bge-small-en-v1.5-gguf": lambda: model_path("dense"),
     "QuantFactory/mamba-130m-hf-GGUF": lambda: model_path("recurrent"),
@@ -26,8 +26,13 @@ class Counted(SpeculativeLlama):
         objects.append(self)
 
 
-def pytest_configure():
-    llama_cpp.Llama = Counted
+def pytest_addoption(parser):
+    parser.addoption("--plain", action="store_true", help="keep Llama, and only swap the models")
+
+
+def pytest_configure(config):
+    if not config.getoption("plain"):
+        llama_cpp.Llama = Counted
     huggingface_hub.hf_hub_download = lambda repository, _file: str(STAND_INS[repository]())
 
 
