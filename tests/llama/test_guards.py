@@ -104,11 +104,7 @@ def test_the_text_of_growing_lists_is_the_hosts(vocabulary):
 @isolated
 def test_a_completion_spells_each_token_once(monkeypatch):
     llm, lengths = Setup("dense").load(), []
-    spell = llm._model.detokenize
-    monkeypatch.setattr(
-        llm._model,
-        "detokenize",
-        lambda some, *more: lengths.append(len(some)) or spell(some, *more),
-    )
+    join = llm._speller._join
+    monkeypatch.setattr(llm._speller, "_join", lambda some: lengths.append(len(some)) or join(some))
     greedy(llm, max_tokens=400)
     assert 400 <= sum(lengths) < 400 + 150  # the first few are spelled again
