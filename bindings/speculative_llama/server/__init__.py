@@ -1,0 +1,1 @@
+"""llama-cpp-python's server on `SpeculativeLlama`. It needs the extra `server`."""

@@ -1,0 +1,90 @@
+"""Limits each request's body, and answers a client's mistakes with a 4xx where the host has 500."""
+
+import json
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+from starlette.types import Message
+
+from speculative_llama.errors import InternalError
+from speculative_llama.server.settings import describe
+
+_log = logging.getLogger(__name__)
+
+
+def json_response(content: object, status: int = 200) -> Response:
+    return Response(encode(content), status, media_type="application/json")
+
+
+def encode(content: object) -> str:
+    # Log probabilities come as numpy's floats.
+    return json.dumps(content, default=float, separators=(",", ":"))
+
+
+def explain(error: Exception) -> tuple[int, str]:
+    """The status and message for an exception."""
+    match error:
+        case HTTPException():
+            return error.status_code, error.detail
+        case RequestValidationError():
+            return 400, describe([*error.errors()])
+        case ValueError():
+            return 400, str(error)
+        case InternalError() if "grammar stack" in str(error):
+            return 400, f"the grammar allows no token here; correct it ({error})"
+        case RuntimeError() if "embedding=True" in str(error):
+            return 400, "embeddings need a model that was loaded with --embedding true"
+    _log.error("A request failed", exc_info=error)
+    return 500, str(error)
+
+
+def openai_error(status: int, message: str) -> dict[str, Any]:
+    kind = "invalid_request_error" if status < 500 else "internal_server_error"
+    code = "context_length_exceeded" if "exceed context window" in message else None
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+
+class GuardedRoute(APIRoute):
+    """A route that reports failure as OpenAI does."""
+
+    limit_setting = "max_body_bytes"
+
+    def failure(self, status: int, message: str) -> dict[str, Any]:
+        return openai_error(status, message)
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            try:
+                return await handle(self._limited(request))
+            except Exception as error:
+                status, message = explain(error)
+                return json_response(self.failure(status, message), status)
+
+        return guarded
+
+    def _limited(self, request: Request) -> Request:
+        limit = getattr(request.app.state.service.settings, self.limit_setting)
+        received = 0
+
+        def check(size: int) -> None:
+            if size > limit:
+                raise HTTPException(
+                    413, f"the body is over {limit} bytes; send less, or raise {self.limit_setting}"
+                )
+
+        async def receive() -> Message:
+            nonlocal received
+            message = await request.receive()
+            received += len(message.get("body", b""))
+            check(received)
+            return message
+
+        check(int(request.headers.get("content-length", 0)))
+        return Request(request.scope, receive)

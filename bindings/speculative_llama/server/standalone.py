@@ -1,0 +1,26 @@
+"""Runs the application on this machine, under uvicorn."""
+
+import asyncio
+import contextlib
+
+import uvicorn
+
+from speculative_llama.server.app import create_app
+from speculative_llama.server.settings import Settings
+from speculative_llama.server.store import CorpusStore
+
+# Then requests are dropped, so that the dynamic cache is saved before a supervisor loses patience.
+_GRACE_SECONDS = 5
+
+
+def serve(settings: Settings) -> None:
+    with contextlib.closing(CorpusStore(settings)) as store:
+        asyncio.run(store.open())
+        uvicorn.run(
+            create_app(settings, store),
+            host=settings.host,
+            port=settings.port,
+            ssl_keyfile=settings.ssl_keyfile,
+            ssl_certfile=settings.ssl_certfile,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
