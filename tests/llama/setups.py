@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.engine.test_kinds import HEADS, SHORT_MATCHES
+from tests.models.attention import WINDOW
 from tests.models.language import CYCLE
 from tests.support import assert_speculated, plain, speculative
 
@@ -19,7 +20,22 @@ ROUNDING = 1e-3
 
 def reference(model, **settings):
     """The object whose answers are the right ones. Every comparison gets it from here."""
-    return plain(model, **EXACT_CACHE | settings)
+    llm = plain(model, **EXACT_CACHE | settings)
+    if model == "swa":
+        mend_removal(llm._ctx)
+    return llm
+
+
+def mend_removal(context):
+    """`Llama` reuses a prefix whose window is gone, unless the removal of the rest fails."""
+    remove = context.kv_cache_seq_rm
+
+    def remove_if_window_stays(seq_id, start, end):
+        removed = remove(seq_id, start, end)
+        oldest = llama_cpp.llama_memory_seq_pos_min(context.memory, 0)
+        return removed and 0 <= oldest <= max(0, start - WINDOW + 1)
+
+    context.kv_cache_seq_rm = remove_if_window_stays
 
 
 @dataclass(frozen=True)
