@@ -14,7 +14,7 @@ FOLDER = ROOT / "build" / "acceptance"
 _TRACE = FOLDER / "current.trace"
 _MAX_TOKENS = 128
 # Cheap rows, so that the drafts are as wide as on any hardware.
-_PROFILE = "1=100 2=102 4=108 8=125 16=185 32=320 draft=8"
+_PROFILE = "1=100 2=101 3=102 4=105 5=115 6=125 8=150 16=260 32=480 draft=10"
 
 
 def use_tracing_build() -> None:
