@@ -28,7 +28,12 @@ if(SPECULATIVE_SANITIZE)
     add_link_options("$<$<LINK_LANGUAGE:CXX>:-fsanitize=address,undefined>")
 endif()
 
+if(NOT MSVC)
+    set(warnings -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${SPECULATIVE_WERROR}>:-Werror>)
+endif()
+
 include(cmake/Upstream.cmake)
+add_subdirectory(kernel)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(speculative SHARED ${sources})
@@ -42,12 +47,9 @@ if(SPECULATIVE_TRACE_FILE) # for tools/acceptance
         COMPILE_DEFINITIONS SPECULATIVE_TRACE_FILE="${SPECULATIVE_TRACE_FILE}")
 endif()
 find_package(Threads REQUIRED)
-target_link_libraries(speculative PRIVATE llama_common llama_imports Threads::Threads
-    ${CMAKE_DL_LIBS})
-if(NOT MSVC)
-    target_compile_options(speculative PRIVATE
-        -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${SPECULATIVE_WERROR}>:-Werror>)
-endif()
+target_link_libraries(speculative PRIVATE speculative_kernel llama_common llama_imports
+    Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(speculative PRIVATE ${warnings})
 
 set(exports "${PROJECT_SOURCE_DIR}/exports/speculative")
 set_target_properties(speculative PROPERTIES LINK_DEPENDS "${exports}.map")

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "kernel/flash_attention.h"
+#include "kernel/product.h"
+#include "kernel/stepwise_attention.h"
+
+namespace speculative::kernel {
+
+template <typename V>
+constexpr Routines assemble_routines() {
+    return {V::kLanes,
+            QuantizedProduct<V, Q4_0<V>>::routines(),
+            QuantizedProduct<V, Q8_0<V>>::routines(),
+            QuantizedProduct<V, Q4_K<V>>::routines(),
+            QuantizedProduct<V, Q6_K<V>>::routines(),
+            FlashAttention<V>::attend,
+            StepwiseAttention<V>::score,
+            StepwiseAttention<V>::softmax,
+            StepwiseAttention<V>::weigh};
+}
+
+} // namespace speculative::kernel

@@ -1,0 +1,201 @@
+#pragma once
+
+// Flash attention over a half-precision cache. It takes a block of cells at a time, a cell to a
+// lane, and reads each once for all queries. Within a block it goes head by head, as memory does.
+
+#include "kernel/attention_math.h"
+
+namespace speculative::kernel {
+
+template <typename V>
+class FlashAttention {
+  public:
+    static void attend(const Attention &task) { FlashAttention(task).run(); }
+
+  private:
+    struct Softmax {
+        F64<V> sum;      // of the weights so far
+        float reference; // the power of two that they are relative to
+    };
+    static_assert(sizeof(Softmax) <= attention_scratch(0, 0));
+
+    struct Block {
+        size_t column;
+        size_t cells[V::kLanes];
+        float absent[V::kLanes]; // kMasked for a column without a cell, or else 0
+    };
+
+    struct CellRows {
+        const char *head;
+        size_t offsets[V::kLanes];
+
+        KERNEL_INLINE CellRows(const Heads &cache, const Block &block) : head(cache.data) {
+            for (size_t lane = 0; lane < V::kLanes; ++lane) {
+                offsets[lane] = block.cells[lane] * cache.row_stride;
+            }
+        }
+        KERNEL_INLINE const char *operator[](size_t lane) const { return head + offsets[lane]; }
+    };
+
+    // Fetches the next block in the order of its addresses, at the pace that this one is read.
+    struct Lookahead {
+        CellRows rows;
+        size_t row_size;
+        size_t lane = 0;
+        size_t offset = 0;
+
+        KERNEL_INLINE void step() {
+            for (size_t i = 0; i < V::kLanes * V::kLanes * 2 && lane < V::kLanes; i += kCacheLine) {
+                prefetch<V>(rows[lane] + offset);
+                offset += kCacheLine;
+                if (offset >= row_size) {
+                    offset = 0;
+                    ++lane;
+                }
+            }
+        }
+    };
+
+    explicit FlashAttention(const Attention &task)
+        : task_(task), n_queries_(task.n_rows * task.group),
+          n_slices_(task.value_size / V::kLanes),
+          softmaxes_(reinterpret_cast<Softmax *>(task.scratch)),
+          sums_(reinterpret_cast<Doubles<V> *>(softmaxes_ + task.n_heads * n_queries_)),
+          queries_(reinterpret_cast<float *>(sums_ + task.n_heads * n_queries_ * n_slices_)) {}
+
+    // Calls visit(head, query, vector) for the vectors of the queries or of the output.
+    template <typename Visit>
+    void for_each_query(const Heads &vectors, const Visit &visit) const {
+        for (size_t head = 0; head < task_.n_heads; ++head) {
+            for (size_t q = 0; q < n_queries_; ++q) {
+                char *vector = vectors.data + q / task_.group * vectors.row_stride +
+                               (head * task_.group + q % task_.group) * vectors.head_stride;
+                visit(head, q, reinterpret_cast<float *>(vector));
+            }
+        }
+    }
+
+    float *query(size_t head, size_t q) const {
+        return queries_ + (head * n_queries_ + q) * task_.key_size;
+    }
+    Softmax &softmax(size_t head, size_t q) const { return softmaxes_[head * n_queries_ + q]; }
+    Doubles<V> *sums(size_t head, size_t slice) const {
+        return sums_ + (head * n_slices_ + slice) * n_queries_;
+    }
+    F32<V> mask(size_t row, size_t column) const {
+        return V::load_halves(task_.mask.data + row * task_.mask.row_stride + 2 * column);
+    }
+
+    void run() {
+        std::memset(sums_, 0, task_.n_heads * n_queries_ * n_slices_ * sizeof *sums_);
+        for_each_query(task_.queries, [&](size_t head, size_t q, const float *given) {
+            softmax(head, q) = {F64<V>{}, kNoScoreYet};
+            const float scale = task_.scale * kLog2E;
+            float *scaled = query(head, q);
+            for (size_t i = 0; i < task_.key_size; ++i) {
+                scaled[i] = given[i] * scale;
+            }
+        });
+        for (Block block = find_block(0); block.column < task_.n_columns;) {
+            const Block next = find_block(block.column + V::kLanes);
+            add_block(block, next);
+            block = next;
+        }
+        for_each_query(task_.output, [&](size_t head, size_t q, float *output) {
+            const double factor = inverse_of_sum<V>(softmax(head, q).sum);
+            for (size_t slice = 0; slice < n_slices_; ++slice) {
+                sums(head, slice)[q].store(output + slice * V::kLanes, factor);
+            }
+        });
+    }
+
+    bool is_seen(size_t column) const {
+        I32<V> seen{};
+        for (size_t row = 0; row < task_.n_rows; ++row) {
+            seen |= mask(row, column) != kMasked;
+        }
+        return V::any(seen);
+    }
+
+    // The first block from `column` on that some row sees.
+    Block find_block(size_t column) const {
+        while (column < task_.n_columns && !is_seen(column)) {
+            column += V::kLanes;
+        }
+        Block block{column, {}, {}};
+        for (size_t lane = 0; lane < V::kLanes && column < task_.n_columns; ++lane) {
+            const int64_t cell = task_.cells != nullptr ? task_.cells[column + lane]
+                                                        : static_cast<int64_t>(column + lane);
+            block.cells[lane] = cell < 0 ? 0 : cell;
+            block.absent[lane] = cell < 0 ? kMasked : 0;
+        }
+        return block;
+    }
+
+    void add_block(const Block &block, const Block &next) {
+        F32<V> masks[kMaxQueries];
+        for (size_t row = 0, q = 0; row < task_.n_rows; ++row) {
+            const F32<V> of_row = mask(row, block.column) + load<V, F32<V>>(block.absent);
+            for (size_t i = 0; i < task_.group; ++i) {
+                masks[q++] = of_row;
+            }
+        }
+        CellRows keys(task_.keys, block);
+        CellRows values(task_.values, block);
+        Lookahead next_keys{{task_.keys, next}, 2 * task_.n_heads * task_.key_size};
+        Lookahead next_values{{task_.values, next}, 2 * task_.n_heads * task_.value_size};
+        F32<V> scores[kMaxQueries];
+        Doubles<V> weights[kMaxQueries];
+        for (size_t head = 0; head < task_.n_heads; ++head) {
+            const auto queries = [first = query(head, 0), size = task_.key_size](size_t q) {
+                return first + q * size;
+            };
+            for (size_t first = 0; first < task_.key_size; first += V::kLanes) {
+                next_keys.step();
+                add_scores<V>(keys, first, queries, n_queries_, scores);
+            }
+            for (size_t q = 0; q < n_queries_; ++q) {
+                weights[q] = weigh(head, q, apply_mask<V>(scores[q], masks[q]));
+            }
+            for (size_t slice = 0; slice < n_slices_; ++slice) {
+                next_values.step();
+                const auto value = [&](size_t lane) {
+                    return V::load_halves(values[lane] + 2 * slice * V::kLanes);
+                };
+                add_weighted<V>(value, weights, n_queries_, sums(head, slice));
+            }
+            keys.head += task_.keys.head_stride;
+            values.head += task_.values.head_stride;
+        }
+    }
+
+    KERNEL_INLINE Doubles<V> weigh(size_t head, size_t q, F32<V> scores) {
+        Softmax &state = softmax(head, q);
+        if (V::any(scores > state.reference)) {
+            raise_reference(head, q, __builtin_ceilf(V::largest(scores)));
+        }
+        const auto weights = Doubles<V>::of(weights_of<V>(scores, state.reference));
+        state.sum += weights.first + weights.second;
+        return weights;
+    }
+
+    void raise_reference(size_t head, size_t q, float reference) {
+        Softmax &state = softmax(head, q);
+        const double factor = weights_of<V>(V::splat(state.reference), reference)[0];
+        state.reference = reference;
+        state.sum *= factor;
+        for (size_t slice = 0; slice < n_slices_; ++slice) {
+            sums(head, slice)[q].first *= factor;
+            sums(head, slice)[q].second *= factor;
+        }
+    }
+
+    const Attention task_;
+    const size_t n_queries_; // for each head of the cache
+    const size_t n_slices_;  // vectors in a value
+    Softmax *const softmaxes_;
+    Doubles<V> *const sums_;
+    float *const queries_;
+};
+
+} // namespace speculative::kernel

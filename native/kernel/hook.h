@@ -1,0 +1,31 @@
+#pragma once
+
+// Where ggml's CPU backend hands operations over to us.
+
+#include <ggml.h>
+#include <string_view>
+#include <vector>
+
+namespace speculative::kernel {
+
+// The instruction sets that this build has and this processor runs, best first. None where the
+// host's ggml has no hook for us.
+std::vector<const char *> instruction_sets();
+
+bool has_product(ggml_type format);
+
+// Whether ggml has rearranged the weights for one of its own kernels.
+bool is_repacked(const ggml_tensor &weights);
+
+// Whether we can take a tensor of a model: a matrix that we multiply, or a vector, such as a
+// norm's, by which we know the model's attention. It is in main memory, and nobody else's.
+bool can_claim(const ggml_tensor &weights);
+
+// From now on we compute the products with these weights, and the attention that they feed. No
+// graph with them may be running. `instruction_set` is one of instruction_sets().
+void claim(ggml_tensor &weights, std::string_view instruction_set);
+
+// The instruction set that claimed the weights, or null.
+const char *claimant(const ggml_tensor &weights);
+
+} // namespace speculative::kernel

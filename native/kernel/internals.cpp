@@ -1,0 +1,54 @@
+#include "kernel/internals.h"
+
+#include <atomic>
+#include <dlfcn.h>
+#include <mutex>
+
+namespace speculative::kernel {
+namespace {
+
+// The loaded library that holds `address`. The handle is kept, and with it the library.
+void *library_of(void *address) {
+    Dl_info info{};
+    return dladdr(address, &info) != 0 ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+}
+
+template <typename Function>
+bool find(void *library, const char *name, Function *&function) {
+    function = library != nullptr ? reinterpret_cast<Function *>(dlsym(library, name)) : nullptr;
+    return function != nullptr;
+}
+
+bool find_all(Internals &found) {
+    void *llama = library_of(reinterpret_cast<void *>(llama_model_default_params));
+    ggml_backend_reg_t (*backend_named)(const char *) = nullptr;
+    if (!find(llama, "_Z29llama_internal_get_tensor_mapB5cxx11PK11llama_model", found.tensors_of) ||
+        !find(llama, "ggml_backend_dev_count", found.n_devices) ||
+        !find(llama, "ggml_backend_dev_get", found.device) ||
+        !find(llama, "ggml_backend_reg_by_name", backend_named) ||
+        backend_named("CPU") == nullptr) {
+        return false;
+    }
+    void *cpu = library_of(
+        ggml_backend_reg_get_proc_address(backend_named("CPU"), "ggml_backend_set_n_threads"));
+    return find(cpu, "_Z39ggml_backend_cpu_get_extra_buffer_typesv", found.extra_buffer_types) &&
+           find(cpu, "ggml_barrier", found.barrier) &&
+           find(cpu, "ggml_threadpool_chunk_set", found.set_chunk) &&
+           find(cpu, "ggml_threadpool_chunk_add", found.add_to_chunk) &&
+           find(cpu, "ggml_cpu_has_amx_int8", found.has_amx);
+}
+
+} // namespace
+
+const Internals *internals() {
+    static Internals found;
+    static std::atomic<bool> complete;
+    static std::mutex searching;
+    if (!complete) {
+        const std::lock_guard lock(searching);
+        complete = complete || find_all(found);
+    }
+    return complete ? &found : nullptr;
+}
+
+} // namespace speculative::kernel

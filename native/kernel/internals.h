@@ -1,0 +1,28 @@
+#pragma once
+
+#include <ggml-backend.h>
+#include <llama.h>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace speculative::kernel {
+
+// What we use of the host's llama.cpp beyond the two libraries that we link to. It is looked up,
+// since a host may load its CPU backend late and under any name, or may not export these at all.
+struct Internals {
+    const std::vector<std::pair<std::string, ggml_tensor *>> &(*tensors_of)(const llama_model *);
+    size_t (*n_devices)();
+    ggml_backend_dev_t (*device)(size_t);
+
+    std::vector<ggml_backend_buffer_type_t> &(*extra_buffer_types)();
+    void (*barrier)(ggml_threadpool *);
+    void (*set_chunk)(ggml_threadpool *, int);
+    int (*add_to_chunk)(ggml_threadpool *, int);
+    int (*has_amx)();
+};
+
+// Null while any of them is missing.
+const Internals *internals();
+
+} // namespace speculative::kernel

@@ -1,0 +1,41 @@
+#pragma once
+
+// ggml's operations that we compute, in terms of an instruction set's routines.
+
+#include "kernel/routines.h"
+#include "kernel/team.h"
+
+namespace speculative::kernel {
+
+struct Operation {
+    // Whether we cover the node's types, layout and parameters. It must not depend on the batch.
+    bool (*covers)(const ggml_tensor &node);
+    size_t (*workspace_size)(const Routines &routines, const ggml_tensor &node, size_t n_threads);
+    void (*compute)(const Routines &routines, const ggml_tensor &node, const Team &team);
+};
+
+extern const Operation kWeightProduct;
+extern const Operation kFlashAttention;
+// Attention without flash.
+extern const Operation kScores;
+extern const Operation kSoftmax;
+extern const Operation kWeighing;
+
+// Null for a format that stays with ggml.
+const Product Routines::*product_for(ggml_type format);
+
+inline size_t extent(const ggml_tensor &tensor, int dimension) {
+    return static_cast<size_t>(tensor.ne[dimension]);
+}
+
+inline bool has_rows_of(const ggml_tensor *tensor, ggml_type type) {
+    return tensor != nullptr && tensor->type == type && tensor->nb[0] == ggml_type_size(type);
+}
+
+template <typename T = char>
+T *row_of(const ggml_tensor &tensor, size_t i1, size_t i2 = 0, size_t i3 = 0) {
+    return reinterpret_cast<T *>(static_cast<char *>(tensor.data) + i1 * tensor.nb[1] +
+                                 i2 * tensor.nb[2] + i3 * tensor.nb[3]);
+}
+
+} // namespace speculative::kernel

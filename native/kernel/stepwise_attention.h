@@ -1,0 +1,87 @@
+#pragma once
+
+// Attention without flash, which llama.cpp runs as three operations.
+
+#include "kernel/attention_math.h"
+
+namespace speculative::kernel {
+
+template <typename V>
+class StepwiseAttention {
+  public:
+    static void score(const HalfTile &tile) {
+        const StridedRows<V> keys{tile.halves, tile.stride};
+        const auto queries = [vectors = tile.vectors](size_t q) { return vectors[q]; };
+        F32<V> scores[kMaxQueries];
+        for (size_t first = 0; first < tile.length; first += V::kLanes) {
+            fetch_next(tile, first);
+            add_scores<V>(keys, first, queries, tile.n_vectors, scores);
+        }
+        for (size_t q = 0; q < tile.n_vectors; ++q) {
+            std::memcpy(tile.outputs[q] + tile.first, scores + q, sizeof *scores);
+        }
+    }
+
+    // `output` may be `scores`.
+    static void softmax(const float *scores, const float *mask, float scale, size_t n,
+                        float *output) {
+        const auto masked = [&](size_t i) {
+            return apply_mask<V>(load<V, F32<V>>(scores + i) * (scale * kLog2E),
+                                 load<V, F32<V>>(mask + i));
+        };
+        F32<V> largest = V::splat(kNoScoreYet);
+        for (size_t i = 0; i < n; i += V::kLanes) {
+            largest = larger<V>(largest, masked(i));
+        }
+        const float reference = __builtin_ceilf(V::largest(largest));
+        F64<V> sum{};
+        for (size_t i = 0; i < n; i += V::kLanes) {
+            const F32<V> weights = weights_of<V>(masked(i), reference);
+            const auto wide = Doubles<V>::of(weights);
+            sum += wide.first + wide.second;
+            std::memcpy(output + i, &weights, sizeof weights);
+        }
+        const auto factor = static_cast<float>(inverse_of_sum<V>(sum));
+        for (size_t i = 0; i < n; ++i) {
+            output[i] *= factor;
+        }
+    }
+
+    static void weigh(const HalfTile &tile) {
+        const StridedRows<V> values{tile.halves, tile.stride};
+        const size_t n_queries = tile.n_vectors;
+        Doubles<V> weights[kMaxQueries];
+        Doubles<V> sums[kMaxQueries];
+        std::memset(sums, 0, n_queries * sizeof *sums);
+        for (size_t first = 0; first < tile.length; first += V::kLanes) {
+            I32<V> seen{};
+            for (size_t q = 0; q < n_queries; ++q) {
+                const auto given = load<V, F32<V>>(tile.vectors[q] + first);
+                seen |= given != 0;
+                weights[q] = Doubles<V>::of(given);
+            }
+            if (V::any(seen)) {
+                fetch_next(tile, first);
+                F32<V> cells[V::kLanes];
+                load_half_columns<V>(values, first, cells);
+                add_weighted<V>([&](size_t cell) { return cells[cell]; }, weights, n_queries, sums);
+            }
+        }
+        for (size_t q = 0; q < n_queries; ++q) {
+            sums[q].store(tile.outputs[q] + tile.first, 1);
+        }
+    }
+
+  private:
+    // A share of the next tile's cache lines that hold half number `first` of its rows.
+    static KERNEL_INLINE void fetch_next(const HalfTile &tile, size_t first) {
+        constexpr size_t kStepsPerLine = kCacheLine / (2 * V::kLanes);
+        KERNEL_UNROLL
+        for (size_t i = 0; i < V::kLanes; i += kStepsPerLine) {
+            const size_t row = i + first / V::kLanes % kStepsPerLine;
+            prefetch<V>(tile.next + row * tile.stride + 2 * first);
+        }
+    }
+};
+
+} // namespace speculative::kernel

@@ -1,0 +1,106 @@
+// GGML_OP_MUL_MAT with quantised weights.
+
+#include "kernel/operations.h"
+
+#include <algorithm>
+
+namespace speculative::kernel {
+namespace {
+
+bool covers(const ggml_tensor &node) {
+    const ggml_tensor &weights = *node.src[0];
+    return product_for(weights.type) != nullptr && ggml_is_matrix(&weights) &&
+           has_rows_of(node.src[1], GGML_TYPE_F32) && ggml_is_contiguous(&node) &&
+           node.op_params[1] == GGML_HINT_NONE;
+}
+
+size_t blocks_per_row(const ggml_tensor &weights) {
+    return extent(weights, 0) / ggml_blck_size(weights.type);
+}
+
+size_t workspace_size(const Routines &routines, const ggml_tensor &node, size_t /*n_threads*/) {
+    const Product &product = routines.*product_for(node.src[0]->type);
+    return ggml_nrows(&node) * blocks_per_row(*node.src[0]) * product.activation_size;
+}
+
+// The batch is cut into passes of even size. An item of work is one pass over one tile.
+class Multiplication {
+  public:
+    Multiplication(const Routines &routines, const ggml_tensor &node, const Team &team)
+        : product_(routines.*product_for(node.src[0]->type)), node_(node), weights_(*node.src[0]),
+          team_(team), width_(routines.tile_width), n_blocks_(blocks_per_row(weights_)),
+          n_rows_(ggml_nrows(&node)), n_passes_(divide_up(n_rows_, kPassRows)),
+          n_tiles_(divide_up(extent(weights_, 1), width_)) {}
+
+    // Each thread takes the same blocks of every row, which lie together once quantised.
+    void quantize() const {
+        const ggml_tensor &input = *node_.src[1];
+        const size_t begin = n_blocks_ * team_.index() / team_.size();
+        const size_t end = n_blocks_ * (team_.index() + 1) / team_.size();
+        const size_t skipped = begin * ggml_blck_size(weights_.type);
+        for (size_t pass = 0; pass < n_passes_; ++pass) {
+            const size_t n_rows = first_row(pass + 1) - first_row(pass);
+            for (size_t i = 0; i < n_rows; ++i) {
+                const size_t row = first_row(pass) + i;
+                const size_t plane = row / extent(input, 1);
+                const float *values = row_of<float>(input, row % extent(input, 1),
+                                                    plane % extent(input, 2),
+                                                    plane / extent(input, 2));
+                char *to = activations(pass) + (begin * n_rows + i) * product_.activation_size;
+                product_.quantize(values + skipped, end - begin, to, n_rows);
+            }
+        }
+    }
+
+    void multiply() const {
+        const size_t n_items = n_passes_ * n_tiles_;
+        share_items(team_, n_items, run_length(team_, n_items), [&](size_t item, size_t next) {
+            const size_t pass = item / n_tiles_;
+            const size_t first = item % n_tiles_ * width_;
+            product_.multiply({row_of(weights_, first), weights_.nb[1],
+                               std::min(width_, extent(weights_, 1) - first), n_blocks_,
+                               row_of(weights_, next % n_tiles_ * width_), activations(pass),
+                               first_row(pass + 1) - first_row(pass),
+                               row_of<float>(node_, first_row(pass)) + first, extent(node_, 0)});
+        });
+    }
+
+  private:
+    size_t first_row(size_t pass) const { return n_rows_ * pass / n_passes_; }
+    char *activations(size_t pass) const {
+        return team_.workspace() + first_row(pass) * n_blocks_ * product_.activation_size;
+    }
+
+    const Product &product_;
+    const ggml_tensor &node_;
+    const ggml_tensor &weights_;
+    const Team &team_;
+    size_t width_, n_blocks_, n_rows_, n_passes_, n_tiles_;
+};
+
+void compute(const Routines &routines, const ggml_tensor &node, const Team &team) {
+    const Multiplication multiplication(routines, node, team);
+    multiplication.quantize();
+    multiplication.multiply();
+}
+
+} // namespace
+
+const Operation kWeightProduct{covers, workspace_size, compute};
+
+const Product Routines::*product_for(ggml_type format) {
+    switch (format) {
+    case GGML_TYPE_Q4_0:
+        return &Routines::q4_0;
+    case GGML_TYPE_Q8_0:
+        return &Routines::q8_0;
+    case GGML_TYPE_Q4_K:
+        return &Routines::q4_k;
+    case GGML_TYPE_Q6_K:
+        return &Routines::q6_k;
+    default:
+        return nullptr;
+    }
+}
+
+} // namespace speculative::kernel
