@@ -14,7 +14,7 @@ if(NOT SPECULATIVE_KERNEL)
 endif()
 
 target_sources(speculative_kernel PRIVATE attention_operations.cpp avx2.cpp avx512.cpp hook.cpp
-    internals.cpp team.cpp weight_operation.cpp)
+    internals.cpp packing.cpp team.cpp weight_operation.cpp)
 target_include_directories(speculative_kernel SYSTEM PRIVATE
     "${llama_source}/ggml/src" "${llama_source}/ggml/src/ggml-cpu")
 # ggml goes on calling our hook.

@@ -25,7 +25,7 @@ bool can_claim(const ggml_tensor & /*weights*/) {
     return false;
 }
 
-void claim(ggml_tensor & /*weights*/, std::string_view /*instruction_set*/) {}
+void claim(ggml_tensor & /*weights*/, std::string_view /*instruction_set*/, bool /*pack*/) {}
 
 const char *claimant(const ggml_tensor & /*weights*/) {
     return nullptr;

@@ -9,10 +9,10 @@ namespace speculative::kernel {
 template <typename V>
 constexpr Routines assemble_routines() {
     return {V::kLanes,
-            QuantizedProduct<V, Q4_0<V>>::routines(),
-            QuantizedProduct<V, Q8_0<V>>::routines(),
-            QuantizedProduct<V, Q4_K<V>>::routines(),
-            QuantizedProduct<V, Q6_K<V>>::routines(),
+            QuantizedProduct<V, Q4_0>::routines(),
+            QuantizedProduct<V, Q8_0>::routines(),
+            QuantizedProduct<V, Q4_K>::routines(),
+            QuantizedProduct<V, Q6_K>::routines(),
             FlashAttention<V>::attend,
             StepwiseAttention<V>::score,
             StepwiseAttention<V>::softmax,

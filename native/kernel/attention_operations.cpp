@@ -70,7 +70,7 @@ Heads heads_of(const ggml_tensor &tensor, size_t row, size_t head, size_t stream
 }
 
 // A task takes as many heads as leave every thread some work: a cell's heads lie side by side.
-void compute_flash(const Routines &routines, const ggml_tensor &node, const Team &team) {
+void compute_flash(const Claim &claim, const ggml_tensor &node, const Team &team) {
     const FlashInputs in(node);
     const size_t group = sharing(in.queries, in.keys, 2);
     const size_t n_rows = extent(in.queries, 1);
@@ -83,12 +83,15 @@ void compute_flash(const Routines &routines, const ggml_tensor &node, const Team
     const size_t task_heads =
         std::min(kTaskQueries / (task_rows * group), divide_up(n_heads, team.size()));
     const size_t n_head_runs = divide_up(n_heads, task_heads);
-    // Later rows see more cells, so they start first.
-    share_items(team, n_streams * n_row_runs * n_head_runs, 1, [&](size_t item, size_t /*next*/) {
+    // Tasks are long, and a thread that claimed its next one early could take all of them.
+    team.start_jobs();
+    const size_t n_items = n_streams * n_row_runs * n_head_runs;
+    for (size_t item = team.index(); item < n_items; item = team.claim_job()) {
         const size_t head = item % n_head_runs * task_heads;
+        // Later rows see more cells, so they start first.
         const size_t row = (n_row_runs - 1 - item / n_head_runs % n_row_runs) * task_rows;
         const size_t stream = item / n_head_runs / n_row_runs;
-        routines.attend({heads_of(in.queries, row, head * group, stream),
+        claim.routines->attend({heads_of(in.queries, row, head * group, stream),
                          {row_of(node, head * group, row, stream), node.nb[2], node.nb[1]},
                          heads_of(in.keys, 0, head, stream / sharing(in.queries, in.keys, 3)),
                          heads_of(in.values, 0, head, stream / sharing(in.queries, in.values, 3)),
@@ -98,7 +101,7 @@ void compute_flash(const Routines &routines, const ggml_tensor &node, const Team
                          std::min(task_heads, n_heads - head), group,
                          std::min(task_rows, n_rows - row), parameter(node, kScale),
                          team.workspace() + team.index() * flash_scratch(in)});
-    });
+    }
 }
 
 // ---- Without flash ----
@@ -108,10 +111,11 @@ bool covers_halves(const ggml_tensor &node) {
            extent(*node.src[0], 1) % kAttentionStep == 0 && has_rows_of(node.src[1], GGML_TYPE_F32);
 }
 
-// An item of work is one head of the cache, with a pass of the vectors that read it, over a run of
-// its tiles. Keys take one tile, so that neighbouring heads follow each other as in memory.
+// An item of work is a tile of one head of the cache, and a pass of the vectors that read it.
+// Items follow the order of memory, unless there are so many vectors that they matter more.
 template <void (*Routines::*Routine)(const HalfTile &)>
-void compute_halves(const Routines &routines, const ggml_tensor &node, const Team &team) {
+void compute_halves(const Claim &claim, const ggml_tensor &node, const Team &team) {
+    const Routines &routines = *claim.routines;
     const ggml_tensor &cache = *node.src[0];
     const ggml_tensor &input = *node.src[1];
     const size_t group = sharing(input, cache, 2);
@@ -134,8 +138,7 @@ void compute_halves(const Routines &routines, const ggml_tensor &node, const Tea
         return row_of(cache, at.first, at.head, at.stream / sharing(input, cache, 3));
     };
     const size_t n_items = n_heads * n_tiles * n_passes * extent(input, 3);
-    const size_t run = std::max(run_length(team, n_items), heads_first ? n_heads : 1);
-    share_items(team, n_items, run, [&](size_t item, size_t next) {
+    share_items(team, n_items, [&](size_t item, size_t next) {
         const Place at = place_of(item);
         const size_t begin = at.pass * kMaxQueries;
         const size_t count = std::min(kMaxQueries, n_vectors - begin);
@@ -162,7 +165,7 @@ bool covers_softmax(const ggml_tensor &node) {
            sinks == nullptr && parameter(node, kAlibiBias) == 0;
 }
 
-void compute_softmax(const Routines &routines, const ggml_tensor &node, const Team &team) {
+void compute_softmax(const Claim &claim, const ggml_tensor &node, const Team &team) {
     const ggml_tensor &mask = *node.src[1];
     const size_t n_rows = ggml_nrows(&node);
     const size_t end = n_rows * (team.index() + 1) / team.size();
@@ -170,7 +173,7 @@ void compute_softmax(const Routines &routines, const ggml_tensor &node, const Te
         const size_t row = i % extent(node, 1);
         const size_t head = i / extent(node, 1) % extent(node, 2);
         const size_t stream = i / extent(node, 1) / extent(node, 2);
-        routines.softmax(row_of<float>(*node.src[0], row, head, stream),
+        claim.routines->softmax(row_of<float>(*node.src[0], row, head, stream),
                          row_of<float>(mask, row, head % extent(mask, 2), stream % extent(mask, 3)),
                          parameter(node, kScale), extent(node, 0),
                          row_of<float>(node, row, head, stream));

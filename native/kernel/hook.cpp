@@ -1,14 +1,16 @@
 // Before each operation, ggml asks its extra CPU buffer types whether they compute it. Other
 // threads may be walking that list, so we do not add to it: we stand in for its first entry, and
-// pass on whatever is not ours. A weight is ours if its `extra` points to one of our kernels.
+// pass on whatever is not ours. A weight is ours if its `extra` points to a Claim.
 
 #include "kernel/hook.h"
 
 #include "kernel/internals.h"
 #include "kernel/operations.h"
+#include "kernel/packing.h"
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <mutex>
 #include <traits.h>
 
@@ -31,30 +33,31 @@ bool runs_avx512_vnni() {
 }
 
 struct InstructionSet {
-    const char *name;
     bool (*runs)();
-    const Routines *routines;
+    Claim in_place;
 };
 
+constexpr char kSignature = 0;
 constexpr std::array<InstructionSet, 2> kSets{
-    {{"avx512-vnni", runs_avx512_vnni, &kAvx512VnniRoutines}, {"avx2", runs_avx2, &kAvx2Routines}}};
+    {{runs_avx512_vnni, {&kSignature, "avx512-vnni", &kAvx512VnniRoutines, nullptr}},
+     {runs_avx2, {&kSignature, "avx2", &kAvx2Routines, nullptr}}}};
 
-const InstructionSet *owner_of(const ggml_tensor *weights) {
-    for (const InstructionSet &set : kSets) {
-        if (weights != nullptr && weights->extra == &set) {
-            return &set;
-        }
+const Claim *owner_of(const ggml_tensor *weights) {
+    if (weights == nullptr || weights->extra == nullptr) {
+        return nullptr;
     }
-    return nullptr;
+    const void *signature = nullptr;
+    std::memcpy(static_cast<void *>(&signature), weights->extra, sizeof signature);
+    return signature == &kSignature ? static_cast<const Claim *>(weights->extra) : nullptr;
 }
 
 // The owner of the nearest weights that went into a value. From an attention's result back to its
 // query's projection are some views, a rotation, a norm, a bias and adapters.
-const InstructionSet *owner_behind(const ggml_tensor *value) {
+const Claim *owner_behind(const ggml_tensor *value) {
     constexpr int kMaxSteps = 24;
     for (int step = 0; step < kMaxSteps && value != nullptr; ++step) {
         for (const ggml_tensor *source : {value->src[0], value->src[1]}) {
-            if (const InstructionSet *owner = owner_of(source)) {
+            if (const Claim *owner = owner_of(source)) {
                 return owner;
             }
         }
@@ -102,7 +105,7 @@ class Hook final : public ggml::cpu::extra_buffer_type, ggml::cpu::tensor_traits
     }
 
     bool compute_forward(ggml_compute_params *params, ggml_tensor *node) override {
-        operation_of(*node)->compute(*owner_behind(node)->routines, *node, Team(*params));
+        operation_of(*node)->compute(*owner_behind(node), *node, Team(*params));
         return true;
     }
 
@@ -127,7 +130,7 @@ std::vector<const char *> instruction_sets() {
     if (internals() != nullptr && !internals()->extra_buffer_types().empty()) {
         for (const InstructionSet &set : kSets) {
             if (set.runs()) {
-                names.push_back(set.name);
+                names.push_back(set.in_place.name);
             }
         }
     }
@@ -151,17 +154,18 @@ bool can_claim(const ggml_tensor &weights) {
            (weights.extra == nullptr || owner_of(&weights) != nullptr);
 }
 
-void claim(ggml_tensor &weights, std::string_view instruction_set) {
+void claim(ggml_tensor &weights, std::string_view instruction_set, bool pack) {
     install_hook();
     for (const InstructionSet &set : kSets) {
-        if (set.name == instruction_set) {
-            weights.extra = const_cast<InstructionSet *>(&set);
+        if (set.in_place.name == instruction_set) {
+            const Claim &chosen = pack ? packed_claim(weights, set.in_place) : set.in_place;
+            weights.extra = const_cast<Claim *>(&chosen);
         }
     }
 }
 
 const char *claimant(const ggml_tensor &weights) {
-    const InstructionSet *owner = owner_of(&weights);
+    const Claim *owner = owner_of(&weights);
     return owner != nullptr ? owner->name : nullptr;
 }
 

@@ -22,8 +22,9 @@ bool is_repacked(const ggml_tensor &weights);
 bool can_claim(const ggml_tensor &weights);
 
 // From now on we compute the products with these weights, and the attention that they feed. No
-// graph with them may be running. `instruction_set` is one of instruction_sets().
-void claim(ggml_tensor &weights, std::string_view instruction_set);
+// graph with them may be running. `instruction_set` is one of instruction_sets(). With `pack`,
+// a matrix that is mapped from a file makes way for a copy that is quicker to multiply.
+void claim(ggml_tensor &weights, std::string_view instruction_set, bool pack);
 
 // The instruction set that claimed the weights, or null.
 const char *claimant(const ggml_tensor &weights);

@@ -82,17 +82,27 @@ void attach_kernel(llama_model *model, std::string_view name) {
     if (*set == '\0') {
         return;
     }
-    std::vector<ggml_tensor *> claimable;
-    for (const auto &[tensor_name, tensor] : kernel::internals()->tensors_of(model)) {
+    const auto &tensors = kernel::internals()->tensors_of(model);
+    double n_bytes = 0;
+    double n_repackable = 0;
+    bool has_output = false;
+    for (const auto &[tensor_name, tensor] : tensors) {
         require(!kernel::is_repacked(*tensor), SPECULATIVE_ERROR_INCOMPATIBLE,
                 "llama.cpp has repacked ", tensor_name,
                 " for its own kernels; load the model with use_extra_bufts set to false");
-        if (kernel::can_claim(*tensor)) {
-            claimable.push_back(tensor);
-        }
+        const auto size = static_cast<double>(ggml_nbytes(tensor));
+        n_bytes += size;
+        n_repackable += is_repacked_by_ggml(tensor->type) ? size : 0;
+        has_output = has_output || tensor_name == "output.weight";
     }
-    for (ggml_tensor *tensor : claimable) {
-        kernel::claim(*tensor, set);
+    // Packing takes less time than ggml's repacking, but longer than mapping a file.
+    const bool pack = n_repackable >= 0.5 * n_bytes;
+    for (const auto &[tensor_name, tensor] : tensors) {
+        const bool is_multiplied = tensor_name.rfind("blk.", 0) == 0 ||
+                                   tensor_name == (has_output ? "output.weight" : "token_embd.weight");
+        if (kernel::can_claim(*tensor)) {
+            kernel::claim(*tensor, set, pack && is_multiplied);
+        }
     }
 }
 

@@ -7,11 +7,19 @@
 
 namespace speculative::kernel {
 
+// What a tensor's `extra` points to once it is ours.
+struct Claim {
+    const void *signature; // tells it from the `extra` of others
+    const char *name;      // of the instruction set
+    const Routines *routines;
+    const char *packed; // the matrix's whole tiles, or null
+};
+
 struct Operation {
     // Whether we cover the node's types, layout and parameters. It must not depend on the batch.
     bool (*covers)(const ggml_tensor &node);
     size_t (*workspace_size)(const Routines &routines, const ggml_tensor &node, size_t n_threads);
-    void (*compute)(const Routines &routines, const ggml_tensor &node, const Team &team);
+    void (*compute)(const Claim &claim, const ggml_tensor &node, const Team &team);
 };
 
 extern const Operation kWeightProduct;
@@ -23,6 +31,9 @@ extern const Operation kWeighing;
 
 // Null for a format that stays with ggml.
 const Product Routines::*product_for(ggml_type format);
+
+// Fills `packed`, which is as large as the weights.
+void pack_weights(const Routines &routines, const ggml_tensor &weights, char *packed);
 
 inline size_t extent(const ggml_tensor &tensor, int dimension) {
     return static_cast<size_t>(tensor.ne[dimension]);

@@ -12,12 +12,14 @@
 
 namespace speculative::kernel {
 
-template <typename V, typename Format>
+template <typename V, template <typename, typename> typename Unpacker>
 class QuantizedProduct {
   public:
-    static constexpr Product routines() { return {sizeof(Activations), quantize, multiply}; }
+    static constexpr Product routines() { return {sizeof(Activations), quantize, multiply, pack}; }
 
   private:
+    using Format = Unpacker<V, BlocksInPlace<V>>;
+
     static constexpr size_t kGroups = Format::kBlockSize / kGroupSize;
     static constexpr size_t kHeldGroups = kGroups < V::kHeldGroups ? kGroups : V::kHeldGroups;
     static constexpr size_t kSpan = Format::kScaleSpan;
@@ -84,8 +86,8 @@ class QuantizedProduct {
     }
 
     // Adds a block, from group `First` on, to each row's total.
-    template <size_t First>
-    static KERNEL_INLINE void add_block(Format &block, const Activations *rows, size_t n_rows,
+    template <size_t First, typename Block>
+    static KERNEL_INLINE void add_block(Block &block, const Activations *rows, size_t n_rows,
                                         const char *ahead, F32<V> *partials, F32<V> *totals) {
         constexpr size_t kShare = V::kLanes * Format::kBlockBytes * kHeldGroups / kGroups;
         KERNEL_UNROLL
@@ -118,16 +120,17 @@ class QuantizedProduct {
         }
     }
 
-    static void sum_rows(const Tile &tile, StridedRows<V> weights, F32<V> *totals) {
+    template <typename Blocks>
+    static void sum_rows(const Tile &tile, Blocks weights, F32<V> *totals) {
         F32<V> partials[kPassRows];
         const size_t n_rows = tile.n_rows;
         std::memset(totals, 0, n_rows * sizeof *totals);
         const auto *rows = reinterpret_cast<const Activations *>(tile.activations);
         const char *ahead = tile.next;
         for (size_t left = tile.n_blocks; left > 0; --left) {
-            Format block(weights);
+            Unpacker<V, Blocks> block(weights);
             add_block<0>(block, rows, n_rows, ahead, partials, totals);
-            weights.first += Format::kBlockBytes;
+            weights.advance(Format::kBlockBytes);
             rows += n_rows;
             ahead += V::kLanes * Format::kBlockBytes;
         }
@@ -136,7 +139,11 @@ class QuantizedProduct {
     static void multiply(const Tile &tile) {
         F32<V> totals[kPassRows];
         if (tile.n_weights == V::kLanes) {
-            sum_rows(tile, {tile.weights, tile.stride}, totals);
+            if (tile.is_packed) {
+                sum_rows(tile, PackedBlocks<V>{tile.weights}, totals);
+            } else {
+                sum_rows(tile, BlocksInPlace<V>{{tile.weights, tile.stride}}, totals);
+            }
             for (size_t row = 0; row < tile.n_rows; ++row) {
                 std::memcpy(tile.output + row * tile.output_stride, totals + row, sizeof *totals);
             }
@@ -144,10 +151,32 @@ class QuantizedProduct {
         }
         // The odd rows at the end of a matrix each fill every lane.
         for (size_t i = 0; i < tile.n_weights; ++i) {
-            sum_rows(tile, {tile.weights + i * tile.stride, 0}, totals);
+            sum_rows(tile, BlocksInPlace<V>{{tile.weights + i * tile.stride, 0}}, totals);
             for (size_t row = 0; row < tile.n_rows; ++row) {
                 tile.output[row * tile.output_stride + i] = totals[row][0];
             }
+        }
+    }
+
+    static void pack(const char *weights, size_t stride, size_t n_blocks, char *packed) {
+        constexpr size_t kWordBytes = Format::kBlockBytes / 16 * 16;
+        constexpr size_t kHalf = Format::kFirstWord == 0 ? kWordBytes : 0;
+        BlocksInPlace<V> blocks{{weights, stride}};
+        for (; n_blocks > 0; --n_blocks) {
+            for (size_t at = Format::kFirstWord; at < kWordBytes; at += 16) {
+                U32<V> words[4];
+                blocks.load_4_words(at, words);
+                std::memcpy(packed + at * V::kLanes, words, sizeof words);
+            }
+            if constexpr (kWordBytes < Format::kBlockBytes) {
+                const U32<V> bits = blocks.half_bits(kHalf);
+                for (size_t lane = 0; lane < V::kLanes; ++lane) {
+                    const auto half = static_cast<uint16_t>(bits[lane]);
+                    std::memcpy(packed + kHalf * V::kLanes + 2 * lane, &half, sizeof half);
+                }
+            }
+            blocks.advance(Format::kBlockBytes);
+            packed += V::kLanes * Format::kBlockBytes;
         }
     }
 };

@@ -15,6 +15,7 @@ struct Tile {
     const char *weights;
     size_t stride;    // in bytes, between weight rows
     size_t n_weights; // rows: a tile's width, or fewer at the end of a matrix
+    bool is_packed;   // by Product::pack, which takes whole tiles only
     size_t n_blocks;  // in a row
     const char *next; // the tile to fetch into the cache meanwhile
     const char *activations;
@@ -29,6 +30,8 @@ struct Product {
     size_t activation_size; // in bytes, of one block of one row
     void (*quantize)(const float *values, size_t n_blocks, char *activations, size_t n_rows);
     void (*multiply)(const Tile &tile);
+    // Copies a tile, in as many bytes, into the order in which `multiply` reads it.
+    void (*pack)(const char *weights, size_t stride, size_t n_blocks, char *packed);
 };
 
 // Heads of attention, and the cache's cells, come in multiples of this.

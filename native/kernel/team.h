@@ -34,23 +34,36 @@ constexpr size_t divide_up(size_t total, size_t part) {
     return (total + part - 1) / part;
 }
 
-// Shares items among the threads, `run` at a time, and calls visit(item, next), where `next` is the
-// item that this thread will take after it, or `item` again.
-template <typename Visit>
-void share_items(const Team &team, size_t n_items, size_t run, const Visit &visit) {
-    team.start_jobs();
-    size_t item = team.index() * run;
-    while (item < n_items) {
-        const size_t next = (item + 1) % run != 0 ? item + 1 : team.claim_job() * run;
-        visit(item, next < n_items ? next : item);
-        item = next;
+struct Run {
+    size_t begin, end;
+};
+
+// Each round of jobs takes half of the items that are left. So the threads finish together even if
+// some are slower, yet seldom meet at the counter, which stalls them.
+inline Run run_of_job(size_t job, size_t n_threads, size_t n_items) {
+    size_t begin = 0;
+    size_t length = divide_up(n_items, 2 * n_threads);
+    for (; job >= n_threads && length > 1; job -= n_threads) {
+        begin += length * n_threads;
+        length = divide_up(n_items - begin, 2 * n_threads);
     }
+    begin += job * length;
+    return {begin, begin + length};
 }
 
-// Short enough that threads finish together, long enough that they seldom meet at the counter.
-inline size_t run_length(const Team &team, size_t n_items) {
-    constexpr size_t kRunsPerThread = 64;
-    return divide_up(n_items, kRunsPerThread * team.size());
+// Shares items among the threads. It calls visit(item, next), where `next` is the item that this
+// thread will take after it, or `item` again.
+template <typename Visit>
+void share_items(const Team &team, size_t n_items, const Visit &visit) {
+    team.start_jobs();
+    Run run = run_of_job(team.index(), team.size(), n_items);
+    while (run.begin < n_items) {
+        const size_t item = run.begin++;
+        if (run.begin == run.end) {
+            run = run_of_job(team.claim_job(), team.size(), n_items);
+        }
+        visit(item, run.begin < n_items ? run.begin : item);
+    }
 }
 
 } // namespace speculative::kernel

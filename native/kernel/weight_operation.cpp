@@ -26,9 +26,9 @@ size_t workspace_size(const Routines &routines, const ggml_tensor &node, size_t 
 // The batch is cut into passes of even size. An item of work is one pass over one tile.
 class Multiplication {
   public:
-    Multiplication(const Routines &routines, const ggml_tensor &node, const Team &team)
-        : product_(routines.*product_for(node.src[0]->type)), node_(node), weights_(*node.src[0]),
-          team_(team), width_(routines.tile_width), n_blocks_(blocks_per_row(weights_)),
+    Multiplication(const Claim &claim, const ggml_tensor &node, const Team &team)
+        : product_(claim.routines->*product_for(node.src[0]->type)), node_(node), weights_(*node.src[0]),
+          packed_(claim.packed), team_(team), width_(claim.routines->tile_width), n_blocks_(blocks_per_row(weights_)),
           n_rows_(ggml_nrows(&node)), n_passes_(divide_up(n_rows_, kPassRows)),
           n_tiles_(divide_up(extent(weights_, 1), width_)) {}
 
@@ -54,18 +54,24 @@ class Multiplication {
 
     void multiply() const {
         const size_t n_items = n_passes_ * n_tiles_;
-        share_items(team_, n_items, run_length(team_, n_items), [&](size_t item, size_t next) {
+        share_items(team_, n_items, [&](size_t item, size_t next) {
             const size_t pass = item / n_tiles_;
             const size_t first = item % n_tiles_ * width_;
-            product_.multiply({row_of(weights_, first), weights_.nb[1],
-                               std::min(width_, extent(weights_, 1) - first), n_blocks_,
-                               row_of(weights_, next % n_tiles_ * width_), activations(pass),
+            product_.multiply({tile_at(first), weights_.nb[1],
+                               std::min(width_, extent(weights_, 1) - first), is_packed(first), n_blocks_,
+                               tile_at(next % n_tiles_ * width_), activations(pass),
                                first_row(pass + 1) - first_row(pass),
                                row_of<float>(node_, first_row(pass)) + first, extent(node_, 0)});
         });
     }
 
   private:
+    bool is_packed(size_t first) const {
+        return packed_ != nullptr && first + width_ <= extent(weights_, 1);
+    }
+    const char *tile_at(size_t first) const {
+        return is_packed(first) ? packed_ + first * weights_.nb[1] : row_of(weights_, first);
+    }
     size_t first_row(size_t pass) const { return n_rows_ * pass / n_passes_; }
     char *activations(size_t pass) const {
         return team_.workspace() + first_row(pass) * n_blocks_ * product_.activation_size;
@@ -74,12 +80,13 @@ class Multiplication {
     const Product &product_;
     const ggml_tensor &node_;
     const ggml_tensor &weights_;
+    const char *packed_;
     const Team &team_;
     size_t width_, n_blocks_, n_rows_, n_passes_, n_tiles_;
 };
 
-void compute(const Routines &routines, const ggml_tensor &node, const Team &team) {
-    const Multiplication multiplication(routines, node, team);
+void compute(const Claim &claim, const ggml_tensor &node, const Team &team) {
+    const Multiplication multiplication(claim, node, team);
     multiplication.quantize();
     multiplication.multiply();
 }
@@ -87,6 +94,15 @@ void compute(const Routines &routines, const ggml_tensor &node, const Team &team
 } // namespace
 
 const Operation kWeightProduct{covers, workspace_size, compute};
+
+void pack_weights(const Routines &routines, const ggml_tensor &weights, char *packed) {
+    const Product &product = routines.*product_for(weights.type);
+    const size_t width = routines.tile_width;
+    for (size_t first = 0; first + width <= extent(weights, 1); first += width) {
+        product.pack(row_of(weights, first), weights.nb[1], blocks_per_row(weights),
+                     packed + first * weights.nb[1]);
+    }
+}
 
 const Product Routines::*product_for(ggml_type format) {
     switch (format) {
