@@ -3,7 +3,7 @@
 # fmt: off
 
 SPECULATIVE_ABI_MAJOR = 1
-SPECULATIVE_ABI_MINOR = 2
+SPECULATIVE_ABI_MINOR = 4
 SPECULATIVE_OK = 0
 SPECULATIVE_ERROR_ARGUMENT = 1
 SPECULATIVE_ERROR_CALL_ORDER = 2
@@ -63,12 +63,13 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_corpus_info": ("struct", (1, 2), "typedef struct speculative_corpus_info { uint64_t struct_size; uint64_t n_tokens; uint64_t n_documents; uint64_t n_bytes; const char *id; } speculative_corpus_info;"),
     "speculative_corpora_describe": ("function", (1, 2), "speculative_status speculative_corpora_describe(speculative_corpora *, uint32_t, speculative_corpus_info *);"),
     "speculative_corpora_free": ("function", (1, 2), "void speculative_corpora_free(speculative_corpora *);"),
-    "speculative_config": ("struct", (1, 0), "typedef struct speculative_config { uint32_t struct_size; uint32_t n_options; const char *kinds; const char * const *option_keys; const char * const *option_values; } speculative_config;"),
+    "speculative_config": ("struct", (1, 0), "typedef struct speculative_config { uint32_t struct_size; uint32_t n_options; const char *kinds; const char * const *option_keys; const char * const *option_values; const char *kernel; } speculative_config;"),
     "SPECULATIVE_DRAFT_CONTEXT_NONE": ("constant", (1, 0), "#define SPECULATIVE_DRAFT_CONTEXT_NONE 0"),
     "SPECULATIVE_DRAFT_CONTEXT_DEFAULT": ("constant", (1, 0), "#define SPECULATIVE_DRAFT_CONTEXT_DEFAULT 1"),
     "SPECULATIVE_DRAFT_CONTEXT_MTP": ("constant", (1, 0), "#define SPECULATIVE_DRAFT_CONTEXT_MTP 2"),
-    "speculative_requirements": ("struct", (1, 0), "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; uint32_t n_branch_seqs; } speculative_requirements;"),
+    "speculative_requirements": ("struct", (1, 0), "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; uint32_t n_branch_seqs; const char *kernel; } speculative_requirements;"),
     "speculative_inspect": ("function", (1, 0), "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);"),
+    "speculative_attach_kernel": ("function", (1, 4), "speculative_status speculative_attach_kernel(struct llama_model *, const char *);"),
     "speculative_inspect_model": ("function", (1, 2), "speculative_status speculative_inspect_model(const speculative_config *, const struct llama_model *, speculative_requirements *);"),
     "speculative_host": ("struct", (1, 0), "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; } speculative_host;"),
     "speculative_handle": ("type", (1, 0), "typedef struct speculative_handle speculative_handle;"),
@@ -79,7 +80,7 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "SPECULATIVE_ROLLBACK_WHOLE": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_WHOLE 1"),
     "SPECULATIVE_ROLLBACK_BOUNDED": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_BOUNDED 2"),
     "SPECULATIVE_ROLLBACK_PARTIAL": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_PARTIAL 3"),
-    "speculative_info": ("struct", (1, 0), "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; } speculative_info;"),
+    "speculative_info": ("struct", (1, 0), "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; const char *kernel; } speculative_info;"),
     "speculative_get_info": ("function", (1, 0), "speculative_status speculative_get_info(speculative_handle *, speculative_info *);"),
     "speculative_begin": ("function", (1, 0), "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);"),
     "SPECULATIVE_REQUEST_PRIVATE": ("constant", (1, 2), "#define SPECULATIVE_REQUEST_PRIVATE 1"),

@@ -48,7 +48,7 @@ struct llama_vocab;
 
 /* A minor version only adds; a major version may remove. Since 1.0. */
 #define SPECULATIVE_ABI_MAJOR 1
-#define SPECULATIVE_ABI_MINOR 2
+#define SPECULATIVE_ABI_MINOR 4
 
 /* The outcome of a call. The numbers are frozen. Since 1.0. */
 typedef int32_t speculative_status;
@@ -195,6 +195,9 @@ typedef struct speculative_config {
     const char *kinds;                /* names separated by commas; null means "auto" */
     const char *const *option_keys;   /* n_options of them */
     const char *const *option_values; /* numbers are written as in C, whatever the locale */
+    /* The verification kernel that speculative_inspect is to choose: "auto" or null, "none", "avx2"
+     * or "avx512-vnni". No other call reads it. Since 1.4. */
+    const char *kernel;
 } speculative_config;
 
 /* Which draft context speculative_init needs. Since 1.0. */
@@ -213,6 +216,9 @@ typedef struct speculative_requirements {
     /* Sequence ids for token trees, once speculative_inspect_model has amended it. Add them to the
      * target's n_seq_max, keep that within n_ubatch, and if any, set kv_unified. Since 1.2. */
     uint32_t n_branch_seqs;
+    /* For speculative_attach_kernel, or "" where llama.cpp's own kernels should stay. Unless it is
+     * "", load the target with use_extra_bufts set to false. Since 1.4. */
+    const char *kernel;
 } speculative_requirements;
 
 /*
@@ -223,6 +229,16 @@ SPECULATIVE_API speculative_status speculative_inspect(const speculative_config 
                                                        const char *target_path,
                                                        const char *draft_path,
                                                        speculative_requirements *requirements);
+
+/*
+ * Has the verification kernel compute this model's quantised products and its attention on the CPU,
+ * in every context, until the model is freed. Other models are not affected. The model was loaded
+ * with use_extra_bufts set to false, and is not decoding. `name` is what speculative_inspect gave,
+ * or "auto" or null for the best that the processor runs, if any; "" and "none" change nothing.
+ * Call it before speculative_inspect_model. Since 1.4.
+ */
+SPECULATIVE_API speculative_status speculative_attach_kernel(struct llama_model *model,
+                                                             const char *name);
 
 /*
  * Amends what speculative_inspect gave, once the target model is loaded: n_branch_seqs becomes 0
@@ -291,6 +307,7 @@ typedef struct speculative_info {
     const char *kinds;       /* the kinds in use, with "auto" followed by what it chose */
     const char *profile;     /* batch costs to store, or "" if none were measured well */
     uint64_t max_branches;   /* of one of the driver's drafts; 1 without trees. Since 1.2. */
+    const char *kernel;      /* attached to the target's model, or "". Since 1.4. */
 } speculative_info;
 
 /* Fills `info`. Since 1.0. */

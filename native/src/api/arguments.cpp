@@ -7,8 +7,21 @@
 
 namespace speculative {
 
+namespace {
+
+speculative_config config_fields(const speculative_config *given) {
+    return read_struct(given, "config", offsetof(speculative_config, kernel));
+}
+
+} // namespace
+
+const char *read_kernel_name(const speculative_config *given) {
+    const char *name = config_fields(given).kernel;
+    return name == nullptr ? "auto" : name;
+}
+
 Config read_config(const speculative_config *given) {
-    const auto fields = read_struct(given, "config");
+    const auto fields = config_fields(given);
     Config config(fields.kinds == nullptr ? "auto" : fields.kinds);
     const auto keys = array_of(fields.option_keys, fields.n_options, "option_keys");
     const auto values = array_of(fields.option_values, fields.n_options, "option_values");

@@ -10,6 +10,9 @@ namespace speculative {
 Config read_config(const speculative_config *given);
 Request read_request(const speculative_request *given, const Corpora &corpora);
 
+// Borrowed from the caller.
+const char *read_kernel_name(const speculative_config *given);
+
 // A copy of a scope's name, or none for null.
 std::optional<std::string> read_scope(const char *name);
 

@@ -14,7 +14,7 @@ struct Declaration {
     uint32_t size;
 };
 
-inline constexpr std::array<Declaration, 80> declarations{{
+inline constexpr std::array<Declaration, 81> declarations{{
     {"speculative_status", "typedef int32_t speculative_status;", 0},
     {"SPECULATIVE_OK", "#define SPECULATIVE_OK 0", 0},
     {"SPECULATIVE_ERROR_ARGUMENT", "#define SPECULATIVE_ERROR_ARGUMENT 1", 0},
@@ -49,12 +49,13 @@ inline constexpr std::array<Declaration, 80> declarations{{
     {"speculative_corpus_info", "typedef struct speculative_corpus_info { uint64_t struct_size; uint64_t n_tokens; uint64_t n_documents; uint64_t n_bytes; const char *id; } speculative_corpus_info;", sizeof(speculative_corpus_info)},
     {"speculative_corpora_describe", "speculative_status speculative_corpora_describe(speculative_corpora *, uint32_t, speculative_corpus_info *);", 0},
     {"speculative_corpora_free", "void speculative_corpora_free(speculative_corpora *);", 0},
-    {"speculative_config", "typedef struct speculative_config { uint32_t struct_size; uint32_t n_options; const char *kinds; const char * const *option_keys; const char * const *option_values; } speculative_config;", sizeof(speculative_config)},
+    {"speculative_config", "typedef struct speculative_config { uint32_t struct_size; uint32_t n_options; const char *kinds; const char * const *option_keys; const char * const *option_values; const char *kernel; } speculative_config;", sizeof(speculative_config)},
     {"SPECULATIVE_DRAFT_CONTEXT_NONE", "#define SPECULATIVE_DRAFT_CONTEXT_NONE 0", 0},
     {"SPECULATIVE_DRAFT_CONTEXT_DEFAULT", "#define SPECULATIVE_DRAFT_CONTEXT_DEFAULT 1", 0},
     {"SPECULATIVE_DRAFT_CONTEXT_MTP", "#define SPECULATIVE_DRAFT_CONTEXT_MTP 2", 0},
-    {"speculative_requirements", "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; uint32_t n_branch_seqs; } speculative_requirements;", sizeof(speculative_requirements)},
+    {"speculative_requirements", "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; uint32_t n_branch_seqs; const char *kernel; } speculative_requirements;", sizeof(speculative_requirements)},
     {"speculative_inspect", "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);", 0},
+    {"speculative_attach_kernel", "speculative_status speculative_attach_kernel(struct llama_model *, const char *);", 0},
     {"speculative_inspect_model", "speculative_status speculative_inspect_model(const speculative_config *, const struct llama_model *, speculative_requirements *);", 0},
     {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; } speculative_host;", sizeof(speculative_host)},
     {"speculative_handle", "typedef struct speculative_handle speculative_handle;", 0},
@@ -65,7 +66,7 @@ inline constexpr std::array<Declaration, 80> declarations{{
     {"SPECULATIVE_ROLLBACK_WHOLE", "#define SPECULATIVE_ROLLBACK_WHOLE 1", 0},
     {"SPECULATIVE_ROLLBACK_BOUNDED", "#define SPECULATIVE_ROLLBACK_BOUNDED 2", 0},
     {"SPECULATIVE_ROLLBACK_PARTIAL", "#define SPECULATIVE_ROLLBACK_PARTIAL 3", 0},
-    {"speculative_info", "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; } speculative_info;", sizeof(speculative_info)},
+    {"speculative_info", "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; const char *kernel; } speculative_info;", sizeof(speculative_info)},
     {"speculative_get_info", "speculative_status speculative_get_info(speculative_handle *, speculative_info *);", 0},
     {"speculative_begin", "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
     {"SPECULATIVE_REQUEST_PRIVATE", "#define SPECULATIVE_REQUEST_PRIVATE 1", 0},

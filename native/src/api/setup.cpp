@@ -4,6 +4,7 @@
 #include "api/handle.h"
 #include "host/identity.h"
 #include "host/pairing.h"
+#include "kernel/kernel.h"
 
 #include <optional>
 
@@ -13,7 +14,9 @@ namespace {
 
 constexpr size_t kOldestRequirements = offsetof(speculative_requirements, n_branch_seqs);
 
-speculative_requirements inspect(Config config, const char *target_path, const char *draft_path) {
+speculative_requirements inspect(const speculative_config *given, const char *target_path,
+                                 const char *draft_path) {
+    Config config = read_config(given);
     const ModelFacts target = ModelFacts::of_file(target_path);
     std::optional<ModelFacts> draft;
     if (draft_path != nullptr) {
@@ -30,6 +33,7 @@ speculative_requirements inspect(Config config, const char *target_path, const c
     }
     needs.n_rs_seq = snapshots_wanted(config);
     needs.n_branch_seqs = branch_sequences_wanted(config);
+    needs.kernel = choose_kernel(read_kernel_name(given), target_path);
     return needs;
 }
 
@@ -60,7 +64,7 @@ speculative_status speculative_inspect(const speculative_config *config, const c
     return barrier([&] {
         check_host();
         write_struct(requirements, "requirements",
-                     inspect(read_config(config), not_null(target_path, "target_path"), draft_path),
+                     inspect(config, not_null(target_path, "target_path"), draft_path),
                      kOldestRequirements);
     });
 }
@@ -112,7 +116,8 @@ speculative_status speculative_get_info(speculative_handle *handle, speculative_
                      {0, contexts.target_rollback().type(),
                       draft != nullptr ? draft->type() : SPECULATIVE_ROLLBACK_NONE,
                       static_cast<uint32_t>(lineup.max_draft()), lineup.kinds().c_str(),
-                      self.profile_text.c_str(), lineup.max_leaves()},
+                      self.profile_text.c_str(), lineup.max_leaves(),
+                      attached_kernel(contexts.target().model())},
                      offsetof(speculative_info, max_branches));
     });
 }

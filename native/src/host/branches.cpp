@@ -1,5 +1,7 @@
 #include "host/branches.h"
 
+#include "kernel/kernel.h"
+
 #include <algorithm>
 #include <src/llama-memory.h>
 #include <string_view>
@@ -28,8 +30,8 @@ size_t usable_spares(const Context &context) {
 
 } // namespace
 
-bool rows_are_cheap(const llama_model * /*model*/) {
-    return llama_supports_gpu_offload();
+bool rows_are_cheap(const llama_model *model) {
+    return has_kernel(model) || llama_supports_gpu_offload();
 }
 
 uint32_t branch_sequences_for(const llama_model *model, uint32_t n_wanted) {
