@@ -68,11 +68,12 @@ class StringArray:
 class Config:
     """A `speculative_config` and all that it points to."""
 
-    def __init__(self, kinds: str, options: Options | None) -> None:
+    def __init__(self, kinds: str, options: Options | None, kernel: str | None = None) -> None:
         if not isinstance(kinds, str):
             raise ArgumentError(f"kinds are named in one string such as 'auto', not {kinds!r}")
         options = options or {}
         self._kinds = string(kinds)
+        self._kernel = string(kernel)
         self._keys = StringArray([str(key) for key in options])
         self._values = StringArray([str(value) for value in options.values()])
         self.pointer = struct(
@@ -81,6 +82,7 @@ class Config:
             n_options=len(options),
             option_keys=self._keys.pointer,
             option_values=self._values.pointer,
+            kernel=self._kernel,
         )
 
 

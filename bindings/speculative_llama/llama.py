@@ -27,6 +27,7 @@ from speculative_llama.speculator import (
     Info,
     Requirements,
     Speculator,
+    attach_kernel,
     inspect_models,
     inspect_target,
 )
@@ -69,6 +70,8 @@ class SpeculativeLlama(DrivenLlama):
         speculative_options: options of those kinds, as `runtime_info().options` lists them.
         draft_model_path: a GGUF file for the draft-* kinds; "auto" reads the kind from it.
         cost_profile: batch costs from `speculative_info.profile`, in place of this machine's.
+        verify_kernel: True for our CPU kernel wherever it is faster, False for llama.cpp's own,
+            or "avx2" or "avx512-vnni" to insist.
     """
 
     model_params: Any = _Amended()
@@ -86,6 +89,7 @@ class SpeculativeLlama(DrivenLlama):
         speculative_options: Options | None = None,
         draft_model_path: StrPath | None = None,
         cost_profile: str | None = None,
+        verify_kernel: bool | str = True,
         **kwargs: Any,
     ) -> None:
         self._kinds = speculative
@@ -93,6 +97,7 @@ class SpeculativeLlama(DrivenLlama):
         self._built_with = (self._kinds, self._options)
         self._draft_model_path = draft_model_path
         self._cost_profile = cost_profile
+        self._verify_kernel = verify_kernel
         self._earlier_stats = SpeculativeStats()
         self._max_tokens = 0
 
@@ -101,7 +106,9 @@ class SpeculativeLlama(DrivenLlama):
         idle = optional and (kwargs.get("vocab_only") or kwargs.get("embedding"))
         needs = _NO_REQUIREMENTS
         if not idle and Path(model_path).exists():
-            needs = inspect_models(model_path, speculative, self._options, draft_model_path)
+            needs = inspect_models(
+                model_path, speculative, self._options, draft_model_path, verify_kernel
+            )
         self._amendments = self._amend(needs, kwargs)
         super().__init__(os.fspath(model_path), **kwargs)
         try:
@@ -122,11 +129,15 @@ class SpeculativeLlama(DrivenLlama):
         spare = 0 if kwargs.get("embedding") else min(needs.n_branch_seqs, max(n_ubatch - 1, 0))
         self._needs = dataclasses.replace(needs, n_branch_seqs=spare)
         return {
-            "model_params": {"load_mtp": needs.mtp and self._draft_model_path is None},
+            "model_params": {
+                "load_mtp": needs.mtp and self._draft_model_path is None,
+                "use_extra_bufts": not needs.kernel,
+            },
             "context_params": {"n_rs_seq": max(0, min(needs.n_rs_seq, n_ubatch - 2))},
         }
 
     def _prepare_context(self, model: LlamaModel) -> None:
+        attach_kernel(model, self._needs.kernel)
         self._needs = inspect_target(model, self._needs, self._kinds, self._options)
         if self._needs.n_branch_seqs:
             self.context_params.n_seq_max += self._needs.n_branch_seqs
@@ -136,7 +147,7 @@ class SpeculativeLlama(DrivenLlama):
         needs, target, draft = self._needs, self._context, None
         if needs.needs_draft_context:
             draft = open_draft_context(
-                target, self._draft_model_path, needs.mtp, needs.n_branch_seqs, self._stack
+                target, self._draft_model_path, needs, self._verify_kernel, self._stack
             )
 
         def make(profile: str | None) -> Speculator:
@@ -152,7 +163,8 @@ class SpeculativeLlama(DrivenLlama):
 
         if self._cost_profile is not None:
             return make(self._cost_profile)
-        key = profile_key([target] if draft is None else [target, draft], bool(self.lora_path))
+        contexts = [target] if draft is None else [target, draft]
+        key = profile_key(contexts, bool(self.lora_path), needs.kernel)
         return with_stored_profile(key, make)
 
     @property
@@ -268,6 +280,7 @@ class SpeculativeLlama(DrivenLlama):
             "speculative_options": self._built_with[1],
             "draft_model_path": self._draft_model_path,
             "cost_profile": self._cost_profile,
+            "verify_kernel": self._verify_kernel,
             "switched_to": (self._kinds, self._options),
             "history_scope": self.history_scope,
         }

@@ -26,6 +26,7 @@ class ModelSettings:
     threads: int = max(_CPUS // 2, min(_CPUS, 4))
     gpu_layers: int = 0
     flash_attention: bool = True
+    verify_kernel: bool = True
 
     def llama_arguments(self) -> dict[str, Any]:
         """For `Llama`. Its own defaults give batches more threads, which flatters speculation."""
@@ -46,5 +47,6 @@ class ModelSettings:
             speculative=self.speculative,
             speculative_options=self.options,
             draft_model_path=self.draft_model,
+            verify_kernel=self.verify_kernel,
             **self.llama_arguments(),
         )

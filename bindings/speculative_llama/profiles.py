@@ -35,6 +35,7 @@ def profile_key(contexts: list[LlamaContext], *more: object) -> str:
     for context in contexts:
         path, params = Path(context.model.path_model), context.model.params
         facts += [path.name, path.stat().st_size, params.n_gpu_layers, params.main_gpu]
+        facts += [params.use_extra_bufts, params.load_mode]
         facts += [getattr(context.params, field) for field in _CONTEXT_FIELDS]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 

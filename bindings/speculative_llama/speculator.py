@@ -48,6 +48,8 @@ class Requirements:
     n_rs_seq: int
     n_branch_seqs: int = 0
     """Sequence ids to add for token trees, with `kv_unified`, as `inspect_target` leaves it."""
+    kernel: str = ""
+    """For `attach_kernel`, on a target loaded without `use_extra_bufts`; "" for llama.cpp's own."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Info:
     max_draft: int
     profile: str
     max_branches: int
+    kernel: str
+    """The verification kernel's instruction set, or "" under llama.cpp's own kernels."""
 
 
 def inspect_models(
@@ -67,9 +71,13 @@ def inspect_models(
     kinds: str = "auto",
     options: Options | None = None,
     draft_path: StrPath | None = None,
+    verify_kernel: bool | str = True,
 ) -> Requirements:
     """Checks kinds and options against the models' metadata, without loading them."""
-    config, found = Config(kinds, options), struct("speculative_requirements")
+    if not isinstance(verify_kernel, bool | str):
+        raise ArgumentError(f"verify_kernel is True, False or a name, not {verify_kernel!r}")
+    kernel = "none" if not verify_kernel else "auto" if verify_kernel is True else verify_kernel
+    config, found = Config(kinds, options, kernel), struct("speculative_requirements")
     inspect = runtime().lib.speculative_inspect
     runtime().check(inspect(config.pointer, string(target_path), string(draft_path), found))
     return Requirements(
@@ -77,7 +85,15 @@ def inspect_models(
         mtp=found.draft_context == _cdef.SPECULATIVE_DRAFT_CONTEXT_MTP,
         n_rs_seq=found.n_rs_seq,
         n_branch_seqs=found.n_branch_seqs,
+        kernel=text(found.kernel) if found.kernel else "",
     )
+
+
+def attach_kernel(model: LlamaModel, name: str = "auto") -> None:
+    """Has the verification kernel compute for a model that was loaded without `use_extra_bufts`."""
+    if name:
+        attach = runtime().require("speculative_attach_kernel")
+        runtime().check(attach(pointer("struct llama_model *", model.model), string(name)))
 
 
 def inspect_target(
@@ -160,6 +176,7 @@ class Speculator:
                 max_draft=found.max_draft,
                 profile=text(found.profile),
                 max_branches=max(found.max_branches, 1),
+                kernel=text(found.kernel) if found.kernel else "",
             )
 
     def stats(self, seq_id: int = 0) -> SpeculativeStats:

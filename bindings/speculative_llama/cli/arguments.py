@@ -46,6 +46,12 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         default=ModelSettings.flash_attention,
         help="on by default",
     )
+    add(
+        "--verify-kernel",
+        action=argparse.BooleanOptionalAction,
+        default=ModelSettings.verify_kernel,
+        help="our CPU kernel for small batches, wherever it is faster; on by default",
+    )
 
 
 def model_settings(args: argparse.Namespace) -> ModelSettings:
@@ -59,6 +65,7 @@ def model_settings(args: argparse.Namespace) -> ModelSettings:
         threads=args.threads,
         gpu_layers=args.gpu_layers,
         flash_attention=args.flash_attention,
+        verify_kernel=args.verify_kernel,
     )
 
 
