@@ -68,6 +68,17 @@ KERNEL_INLINE F32<V> weights_of(F32<V> scores, float reference) {
     return scores - reference < -100 ? F32<V>{} : power * F32<V>(exponent);
 }
 
+// Fetches a share of the cache lines that hold half number `first` of the rows. The calls for the
+// other squares in those lines fetch the rest.
+template <typename V, typename Rows>
+KERNEL_INLINE void fetch_share(const Rows &rows, size_t first) {
+    constexpr size_t kSquaresPerLine = kCacheLine / (2 * V::kLanes);
+    KERNEL_UNROLL
+    for (size_t i = 0; i < V::kLanes; i += kSquaresPerLine) {
+        prefetch<V>(rows[i + first / V::kLanes % kSquaresPerLine] + 2 * first);
+    }
+}
+
 // Lane i of columns[j] becomes half number `first + j` of row i, for a square of them.
 template <typename V, typename Rows>
 KERNEL_INLINE void load_half_columns(const Rows &rows, size_t first, F32<V> *columns) {

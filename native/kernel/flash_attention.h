@@ -37,25 +37,6 @@ class FlashAttention {
         KERNEL_INLINE const char *operator[](size_t lane) const { return head + offsets[lane]; }
     };
 
-    // Fetches the next block in the order of its addresses, at the pace that this one is read.
-    struct Lookahead {
-        CellRows rows;
-        size_t row_size;
-        size_t lane = 0;
-        size_t offset = 0;
-
-        KERNEL_INLINE void step() {
-            for (size_t i = 0; i < V::kLanes * V::kLanes * 2 && lane < V::kLanes; i += kCacheLine) {
-                prefetch<V>(rows[lane] + offset);
-                offset += kCacheLine;
-                if (offset >= row_size) {
-                    offset = 0;
-                    ++lane;
-                }
-            }
-        }
-    };
-
     explicit FlashAttention(const Attention &task)
         : task_(task), n_queries_(task.n_rows * task.group),
           n_slices_(task.value_size / V::kLanes),
@@ -142,8 +123,8 @@ class FlashAttention {
         }
         CellRows keys(task_.keys, block);
         CellRows values(task_.values, block);
-        Lookahead next_keys{{task_.keys, next}, 2 * task_.n_heads * task_.key_size};
-        Lookahead next_values{{task_.values, next}, 2 * task_.n_heads * task_.value_size};
+        CellRows next_keys(task_.keys, next);
+        CellRows next_values(task_.values, next);
         F32<V> scores[kMaxQueries];
         Doubles<V> weights[kMaxQueries];
         for (size_t head = 0; head < task_.n_heads; ++head) {
@@ -151,21 +132,23 @@ class FlashAttention {
                 return first + q * size;
             };
             for (size_t first = 0; first < task_.key_size; first += V::kLanes) {
-                next_keys.step();
+                fetch_share<V>(next_keys, first);
                 add_scores<V>(keys, first, queries, n_queries_, scores);
             }
             for (size_t q = 0; q < n_queries_; ++q) {
                 weights[q] = weigh(head, q, apply_mask<V>(scores[q], masks[q]));
             }
             for (size_t slice = 0; slice < n_slices_; ++slice) {
-                next_values.step();
+                fetch_share<V>(next_values, slice * V::kLanes);
                 const auto value = [&](size_t lane) {
                     return V::load_halves(values[lane] + 2 * slice * V::kLanes);
                 };
                 add_weighted<V>(value, weights, n_queries_, sums(head, slice));
             }
             keys.head += task_.keys.head_stride;
+            next_keys.head = keys.head;
             values.head += task_.values.head_stride;
+            next_values.head = values.head;
         }
     }
 

@@ -14,7 +14,7 @@ class StepwiseAttention {
         const auto queries = [vectors = tile.vectors](size_t q) { return vectors[q]; };
         F32<V> scores[kMaxQueries];
         for (size_t first = 0; first < tile.length; first += V::kLanes) {
-            fetch_next(tile, first);
+            fetch_share<V>(StridedRows<V>{tile.next, tile.stride}, first);
             add_scores<V>(keys, first, queries, tile.n_vectors, scores);
         }
         for (size_t q = 0; q < tile.n_vectors; ++q) {
@@ -61,7 +61,7 @@ class StepwiseAttention {
                 weights[q] = Doubles<V>::of(given);
             }
             if (V::any(seen)) {
-                fetch_next(tile, first);
+                fetch_share<V>(StridedRows<V>{tile.next, tile.stride}, first);
                 F32<V> cells[V::kLanes];
                 load_half_columns<V>(values, first, cells);
                 add_weighted<V>([&](size_t cell) { return cells[cell]; }, weights, n_queries, sums);
@@ -69,17 +69,6 @@ class StepwiseAttention {
         }
         for (size_t q = 0; q < n_queries; ++q) {
             sums[q].store(tile.outputs[q] + tile.first, 1);
-        }
-    }
-
-  private:
-    // A share of the next tile's cache lines that hold half number `first` of its rows.
-    static KERNEL_INLINE void fetch_next(const HalfTile &tile, size_t first) {
-        constexpr size_t kStepsPerLine = kCacheLine / (2 * V::kLanes);
-        KERNEL_UNROLL
-        for (size_t i = 0; i < V::kLanes; i += kStepsPerLine) {
-            const size_t row = i + first / V::kLanes % kStepsPerLine;
-            prefetch<V>(tile.next + row * tile.stride + 2 * first);
         }
     }
 };
