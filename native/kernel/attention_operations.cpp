@@ -50,7 +50,8 @@ bool covers_flash(const ggml_tensor &node) {
            has_whole_steps(&in.values, GGML_TYPE_F16) && has_whole_steps(in.mask, GGML_TYPE_F16) &&
            extent(*in.mask, 2) == 1 && in.sinks == nullptr && parameter(node, kAlibiBias) == 0 &&
            parameter(node, kSoftCap) == 0 && extent(in.keys, 2) == extent(in.values, 2) &&
-           extent(*in.mask, 0) == (in.cells != nullptr ? extent(*in.cells, 0) : extent(in.keys, 1)) &&
+           extent(*in.mask, 0) ==
+               (in.cells != nullptr ? extent(*in.cells, 0) : extent(in.keys, 1)) &&
            sharing(in.queries, in.keys, 2) <= kMaxQueries;
 }
 
@@ -76,8 +77,8 @@ void compute_flash(const Claim &claim, const ggml_tensor &node, const Team &team
     const size_t n_rows = extent(in.queries, 1);
     const size_t n_heads = extent(in.keys, 2);
     const size_t n_streams = extent(in.queries, 3);
-    const size_t most_rows = std::min({n_rows, kMaxQueries / group,
-                                       divide_up(n_rows * n_heads * n_streams, team.size())});
+    const size_t most_rows = std::min(
+        {n_rows, kMaxQueries / group, divide_up(n_rows * n_heads * n_streams, team.size())});
     const size_t n_row_runs = divide_up(n_rows, most_rows);
     const size_t task_rows = divide_up(n_rows, n_row_runs);
     const size_t task_heads =
@@ -91,16 +92,21 @@ void compute_flash(const Claim &claim, const ggml_tensor &node, const Team &team
         // Later rows see more cells, so they start first.
         const size_t row = (n_row_runs - 1 - item / n_head_runs % n_row_runs) * task_rows;
         const size_t stream = item / n_head_runs / n_row_runs;
-        claim.routines->attend({heads_of(in.queries, row, head * group, stream),
-                         {row_of(node, head * group, row, stream), node.nb[2], node.nb[1]},
-                         heads_of(in.keys, 0, head, stream / sharing(in.queries, in.keys, 3)),
-                         heads_of(in.values, 0, head, stream / sharing(in.queries, in.values, 3)),
-                         heads_of(*in.mask, row, 0, stream % extent(*in.mask, 3)),
-                         in.cells != nullptr ? row_of<int32_t>(*in.cells, stream) : nullptr,
-                         extent(*in.mask, 0), extent(in.keys, 0), extent(in.values, 0),
-                         std::min(task_heads, n_heads - head), group,
-                         std::min(task_rows, n_rows - row), parameter(node, kScale),
-                         team.workspace() + team.index() * flash_scratch(in)});
+        claim.routines->attend(
+            {heads_of(in.queries, row, head * group, stream),
+             {row_of(node, head * group, row, stream), node.nb[2], node.nb[1]},
+             heads_of(in.keys, 0, head, stream / sharing(in.queries, in.keys, 3)),
+             heads_of(in.values, 0, head, stream / sharing(in.queries, in.values, 3)),
+             heads_of(*in.mask, row, 0, stream % extent(*in.mask, 3)),
+             in.cells != nullptr ? row_of<int32_t>(*in.cells, stream) : nullptr,
+             extent(*in.mask, 0),
+             extent(in.keys, 0),
+             extent(in.values, 0),
+             std::min(task_heads, n_heads - head),
+             group,
+             std::min(task_rows, n_rows - row),
+             parameter(node, kScale),
+             team.workspace() + team.index() * flash_scratch(in)});
     }
 }
 
@@ -173,10 +179,10 @@ void compute_softmax(const Claim &claim, const ggml_tensor &node, const Team &te
         const size_t row = i % extent(node, 1);
         const size_t head = i / extent(node, 1) % extent(node, 2);
         const size_t stream = i / extent(node, 1) / extent(node, 2);
-        claim.routines->softmax(row_of<float>(*node.src[0], row, head, stream),
-                         row_of<float>(mask, row, head % extent(mask, 2), stream % extent(mask, 3)),
-                         parameter(node, kScale), extent(node, 0),
-                         row_of<float>(node, row, head, stream));
+        claim.routines->softmax(
+            row_of<float>(*node.src[0], row, head, stream),
+            row_of<float>(mask, row, head % extent(mask, 2), stream % extent(mask, 3)),
+            parameter(node, kScale), extent(node, 0), row_of<float>(node, row, head, stream));
     }
 }
 

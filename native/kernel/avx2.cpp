@@ -48,7 +48,9 @@ struct Avx2 {
     static KERNEL_INLINE float round_to_half(float value) {
         return _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtps_ph(_mm_set_ss(value), 0)));
     }
-    static KERNEL_INLINE F32 load_halves(const char *from) { return _mm256_cvtph_ps(load128(from)); }
+    static KERNEL_INLINE F32 load_halves(const char *from) {
+        return _mm256_cvtph_ps(load128(from));
+    }
     static KERNEL_INLINE F32 low_halves(U32 words) {
         const U32 low = words & 0xFFFF;
         return _mm256_cvtph_ps(_mm_packus_epi32(lower(low), upper(low)));

@@ -44,7 +44,9 @@ struct Avx512Vnni {
     static KERNEL_INLINE float round_to_half(float value) {
         return _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtps_ph(_mm_set_ss(value), 0)));
     }
-    static KERNEL_INLINE F32 load_halves(const char *from) { return _mm512_cvtph_ps(load256(from)); }
+    static KERNEL_INLINE F32 load_halves(const char *from) {
+        return _mm512_cvtph_ps(load256(from));
+    }
     static KERNEL_INLINE F32 low_halves(U32 words) {
         return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(__m512i(words)));
     }

@@ -38,8 +38,7 @@ class FlashAttention {
     };
 
     explicit FlashAttention(const Attention &task)
-        : task_(task), n_queries_(task.n_rows * task.group),
-          n_slices_(task.value_size / V::kLanes),
+        : task_(task), n_queries_(task.n_rows * task.group), n_slices_(task.value_size / V::kLanes),
           softmaxes_(reinterpret_cast<Softmax *>(task.scratch)),
           sums_(reinterpret_cast<Doubles<V> *>(softmaxes_ + task.n_heads * n_queries_)),
           queries_(reinterpret_cast<float *>(sums_ + task.n_heads * n_queries_ * n_slices_)) {}

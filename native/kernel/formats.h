@@ -17,7 +17,8 @@ struct Group {
 };
 
 // A weight is scale * (byte - kZero), less a minimum where the format has one.
-template <size_t BlockSize, size_t BlockBytes, size_t ScaleSpan, int Bits, int Zero, size_t FirstWord>
+template <size_t BlockSize, size_t BlockBytes, size_t ScaleSpan, int Bits, int Zero,
+          size_t FirstWord>
 struct Layout {
     static constexpr size_t kBlockSize = BlockSize;
     static constexpr size_t kBlockBytes = BlockBytes;
@@ -185,7 +186,8 @@ struct Q6_K : Layout<256, 210, 16, 6, 32, 0> {
         KERNEL_UNROLL
         for (size_t i = 0; i < 2; ++i) {
             const size_t byte = index % 2 * 2 + i;
-            group.scales[i] = unit * to_float<V>(I32<V>(scales[index / 2] << (24 - 8 * byte)) >> 24);
+            group.scales[i] =
+                unit * to_float<V>(I32<V>(scales[index / 2] << (24 - 8 * byte)) >> 24);
         }
     }
 

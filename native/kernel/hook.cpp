@@ -148,8 +148,8 @@ bool is_repacked(const ggml_tensor &weights) {
 }
 
 bool can_claim(const ggml_tensor &weights) {
-    const bool fits = ggml_is_vector(&weights) ||
-                      (ggml_is_matrix(&weights) && has_product(weights.type));
+    const bool fits =
+        ggml_is_vector(&weights) || (ggml_is_matrix(&weights) && has_product(weights.type));
     return fits && weights.buffer != nullptr && ggml_backend_buffer_is_host(weights.buffer) &&
            (weights.extra == nullptr || owner_of(&weights) != nullptr);
 }

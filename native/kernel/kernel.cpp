@@ -98,8 +98,9 @@ void attach_kernel(llama_model *model, std::string_view name) {
     // Packing takes less time than ggml's repacking, but longer than mapping a file.
     const bool pack = n_repackable >= 0.5 * n_bytes;
     for (const auto &[tensor_name, tensor] : tensors) {
-        const bool is_multiplied = tensor_name.rfind("blk.", 0) == 0 ||
-                                   tensor_name == (has_output ? "output.weight" : "token_embd.weight");
+        const bool is_multiplied =
+            tensor_name.rfind("blk.", 0) == 0 ||
+            tensor_name == (has_output ? "output.weight" : "token_embd.weight");
         if (kernel::can_claim(*tensor)) {
             kernel::claim(*tensor, set, pack && is_multiplied);
         }

@@ -89,7 +89,8 @@ const Claim &packed_claim(const ggml_tensor &weights, const Claim &in_place) {
     }
     pack_weights(*in_place.routines, weights, const_cast<char *>(packed));
     drop_pages(weights);
-    return copies->claims[&weights] = {in_place.signature, in_place.name, in_place.routines, packed};
+    return copies->claims[&weights] = {in_place.signature, in_place.name, in_place.routines,
+                                       packed};
 }
 
 } // namespace speculative::kernel

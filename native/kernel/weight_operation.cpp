@@ -27,28 +27,21 @@ size_t workspace_size(const Routines &routines, const ggml_tensor &node, size_t 
 class Multiplication {
   public:
     Multiplication(const Claim &claim, const ggml_tensor &node, const Team &team)
-        : product_(claim.routines->*product_for(node.src[0]->type)), node_(node), weights_(*node.src[0]),
-          packed_(claim.packed), team_(team), width_(claim.routines->tile_width), n_blocks_(blocks_per_row(weights_)),
+        : product_(claim.routines->*product_for(node.src[0]->type)), node_(node),
+          weights_(*node.src[0]), packed_(claim.packed), team_(team),
+          width_(claim.routines->tile_width), n_blocks_(blocks_per_row(weights_)),
           n_rows_(ggml_nrows(&node)), n_passes_(divide_up(n_rows_, kPassRows)),
           n_tiles_(divide_up(extent(weights_, 1), width_)) {}
 
-    // Each thread takes the same blocks of every row, which lie together once quantised.
+    // Each thread takes a run of blocks with all rows of their pass, which lie together afterwards.
     void quantize() const {
-        const ggml_tensor &input = *node_.src[1];
-        const size_t begin = n_blocks_ * team_.index() / team_.size();
-        const size_t end = n_blocks_ * (team_.index() + 1) / team_.size();
-        const size_t skipped = begin * ggml_blck_size(weights_.type);
-        for (size_t pass = 0; pass < n_passes_; ++pass) {
-            const size_t n_rows = first_row(pass + 1) - first_row(pass);
-            for (size_t i = 0; i < n_rows; ++i) {
-                const size_t row = first_row(pass) + i;
-                const size_t plane = row / extent(input, 1);
-                const float *values = row_of<float>(input, row % extent(input, 1),
-                                                    plane % extent(input, 2),
-                                                    plane / extent(input, 2));
-                char *to = activations(pass) + (begin * n_rows + i) * product_.activation_size;
-                product_.quantize(values + skipped, end - begin, to, n_rows);
-            }
+        const size_t n_items = n_passes_ * n_blocks_;
+        const size_t end = n_items * (team_.index() + 1) / team_.size();
+        for (size_t item = n_items * team_.index() / team_.size(); item < end;) {
+            const size_t first_block = item % n_blocks_;
+            const size_t count = std::min(n_blocks_ - first_block, end - item);
+            quantize_blocks(item / n_blocks_, first_block, count);
+            item += count;
         }
     }
 
@@ -58,14 +51,28 @@ class Multiplication {
             const size_t pass = item / n_tiles_;
             const size_t first = item % n_tiles_ * width_;
             product_.multiply({tile_at(first), weights_.nb[1],
-                               std::min(width_, extent(weights_, 1) - first), is_packed(first), n_blocks_,
-                               tile_at(next % n_tiles_ * width_), activations(pass),
+                               std::min(width_, extent(weights_, 1) - first), is_packed(first),
+                               n_blocks_, tile_at(next % n_tiles_ * width_), activations(pass),
                                first_row(pass + 1) - first_row(pass),
                                row_of<float>(node_, first_row(pass)) + first, extent(node_, 0)});
         });
     }
 
   private:
+    void quantize_blocks(size_t pass, size_t first_block, size_t count) const {
+        const ggml_tensor &input = *node_.src[1];
+        const size_t skipped = first_block * ggml_blck_size(weights_.type);
+        const size_t n_rows = first_row(pass + 1) - first_row(pass);
+        for (size_t i = 0; i < n_rows; ++i) {
+            const size_t row = first_row(pass) + i;
+            const size_t plane = row / extent(input, 1);
+            const float *values = row_of<float>(input, row % extent(input, 1),
+                                                plane % extent(input, 2), plane / extent(input, 2));
+            char *to = activations(pass) + (first_block * n_rows + i) * product_.activation_size;
+            product_.quantize(values + skipped, count, to, n_rows);
+        }
+    }
+
     bool is_packed(size_t first) const {
         return packed_ != nullptr && first + width_ <= extent(weights_, 1);
     }
