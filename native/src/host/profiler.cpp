@@ -1,6 +1,7 @@
 #include "host/profiler.h"
 
 #include "host/scratch.h"
+#include "kernel/kernel.h"
 
 #include <algorithm>
 #include <vector>
@@ -16,6 +17,7 @@ constexpr size_t kSizes[] = {1, 1, 1, 4, 2, 8, 16, 3, 12, 6, 1, 32, 24, 5};
 
 // Multiply-adds of attention, in half precision, are about this much slower than the weights'.
 constexpr double kAttentionSlowdown = 6;
+constexpr double kKernelAttentionSlowdown = 4.7;
 
 // Threads that wait for a core make times erratic, and use up the budget early.
 bool agree(std::vector<double> singles) {
@@ -63,7 +65,8 @@ double attention_share(const Context &target) {
         return 0;
     }
     const double per_position = 2.0 * llama_model_n_layer(model) * llama_model_n_embd(model);
-    return kAttentionSlowdown * per_position / static_cast<double>(llama_model_n_params(model));
+    const double slowdown = has_kernel(model) ? kKernelAttentionSlowdown : kAttentionSlowdown;
+    return slowdown * per_position / static_cast<double>(llama_model_n_params(model));
 }
 
 } // namespace speculative
