@@ -42,7 +42,7 @@ def smollm(size: str, quant: str) -> Path:
                 if quant == "F16":
                     _convert(_download(name), partial, name)
                 else:
-                    _quantise(smollm(size, "F16"), partial, quant)
+                    quantise(smollm(size, "F16"), partial, quant)
                 partial.rename(path)
     return path
 
@@ -116,7 +116,7 @@ def _interleave_halves(weights: npt.NDArray[Any], head_size: int) -> npt.NDArray
     return weights[rows.transpose(0, 2, 1).ravel()]
 
 
-def _quantise(source: Path, target: Path, quant: str) -> None:
+def quantise(source: Path, target: Path, quant: str) -> None:
     print(f"Quantising {target.name}", file=sys.stderr)
     logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
     params = llama_cpp.llama_model_quantize_default_params()
