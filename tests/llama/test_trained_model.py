@@ -1,5 +1,7 @@
 """On trained weights, where llama.cpp's arithmetic is the same for small batches."""
 
+import functools
+
 import pytest
 from llama_cpp import Llama
 
@@ -29,9 +31,11 @@ def reply(llm, sampling):
     return llm.create_chat_completion(MESSAGES, max_tokens=90, **sampling)["choices"]
 
 
-@pytest.fixture(scope="module")
-def plain_replies():
-    llm = Llama(str(smollm("135M", "Q8_0")), **SETTINGS)
+@functools.cache
+def plain_replies(verify_kernel):
+    """The kernel rounds in its own way, so with it plain decoding is the kind "none"."""
+    load = functools.partial(SpeculativeLlama, speculative="none") if verify_kernel else Llama
+    llm = load(str(smollm("135M", "Q8_0")), **SETTINGS)
     return [reply(llm, sampling) for sampling in SAMPLING]
 
 
@@ -47,14 +51,16 @@ def plain_replies():
         ("draft-simple", {}),
     ],
 )
-def test_every_kind_gives_plains_reply(plain_replies, kinds, options):
+@pytest.mark.parametrize("verify_kernel", [False, True])
+def test_every_kind_gives_plains_reply(kinds, options, verify_kernel):
     llm = SpeculativeLlama(
         smollm("135M", "Q8_0"),
         speculative=kinds,
         speculative_options=options,
         draft_model_path=smollm("135M", "Q4_0") if kinds == "draft-simple" else None,
         cost_profile=PROFILE,
+        verify_kernel=verify_kernel,
         **SETTINGS,
     )
-    assert [reply(llm, sampling) for sampling in SAMPLING] == plain_replies
+    assert [reply(llm, sampling) for sampling in SAMPLING] == plain_replies(verify_kernel)
     assert_speculated(llm._speculator.stats())

@@ -1,0 +1,180 @@
+// Attention agrees with ggml's reference, and a row's bits depend on neither the batch, the threads
+// nor the order of the cells.
+
+#include "graph.h"
+#include "kernel/hook.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace {
+
+enum class Form { flash, flash_with_cell_list, stepwise };
+
+// In llama.cpp's layouts: [stream][row or cell][head][dimension], and a mask of
+// [stream][row][cell].
+struct Problem {
+    int key_size, value_size, n_heads, group, n_rows, n_cells, n_streams;
+    Floats queries, keys, values, mask;
+};
+
+// They survive the reference's rounding to half precision.
+Floats random_halves(size_t count, float deviation, Random &random) {
+    Floats values(count);
+    for (float &value : values) {
+        value = ggml_fp16_to_fp32(ggml_fp32_to_fp16(deviation * random.normal()));
+    }
+    return values;
+}
+
+Problem random_problem(Random &random) {
+    Problem p{16 * random.between(1, 5),
+              16 * random.between(1, 5),
+              random.between(1, 5),
+              random.between(1, 4),
+              random.between(1, random.one_in(4) ? 70 : 9),
+              16 * random.between(1, 8),
+              random.one_in(4) ? 2 : 1};
+    const size_t n_rows = p.n_streams * p.n_rows;
+    const size_t n_cached = p.n_streams * p.n_cells * p.n_heads;
+    const float focus = random.one_in(3) ? 30 : 1;
+    p.queries = random_halves(n_rows * p.n_heads * p.group * p.key_size, focus, random);
+    p.keys = random_halves(n_cached * p.key_size, 1, random);
+    p.values = random_halves(n_cached * p.value_size, 1, random);
+    // Each row sees a window with holes.
+    p.mask.assign(n_rows * p.n_cells, -INFINITY);
+    const int first = random.between(0, p.n_cells - 1);
+    for (size_t row = 0; row < n_rows; ++row) {
+        const int last = random.between(first, p.n_cells - 1);
+        for (int cell = first; cell <= last; ++cell) {
+            p.mask[row * p.n_cells + cell] = cell == last || !random.one_in(4) ? 0 : -INFINITY;
+        }
+    }
+    return p;
+}
+
+// Of each run of `n` items of `size` floats, those that `order` names.
+Floats select(const Floats &all, int n, size_t size, const std::vector<int32_t> &order) {
+    Floats selected;
+    for (size_t start = 0; start < all.size() / size; start += n) {
+        for (const int32_t index : order) {
+            const Floats item = row_of(all, start + index, size);
+            selected.insert(selected.end(), item.begin(), item.end());
+        }
+    }
+    return selected;
+}
+
+std::vector<int32_t> shuffled(int n, Random &random) {
+    std::vector<int32_t> order(n);
+    std::iota(order.begin(), order.end(), 0);
+    std::shuffle(order.begin(), order.end(), random.engine);
+    return order;
+}
+
+Problem with_cells_shuffled(Problem p, Random &random) {
+    const auto order = shuffled(p.n_cells, random);
+    p.keys = select(p.keys, p.n_cells, p.n_heads * p.key_size, order);
+    p.values = select(p.values, p.n_cells, p.n_heads * p.value_size, order);
+    p.mask = select(p.mask, p.n_cells, 1, order);
+    return p;
+}
+
+Problem with_one_row(Problem p, int row) {
+    p.queries = select(p.queries, p.n_rows, p.n_heads * p.group * p.key_size, {row});
+    p.mask = select(p.mask, p.n_rows, p.n_cells, {row});
+    p.n_rows = 1;
+    return p;
+}
+
+// All streams share one cache then. The list names its cells backwards, and then some that are
+// absent, which the mask does not hide.
+ggml_tensor *flash_with_cell_list(Graph &graph, const Problem &p, ggml_tensor *queries) {
+    constexpr int kAbsent = 16;
+    const int n_columns = p.n_cells + kAbsent;
+    std::vector<int32_t> cells;
+    for (int i = 0; i < p.n_streams * n_columns; ++i) {
+        const int cell = p.n_cells - 1 - i % n_columns;
+        cells.push_back(cell < 0 ? -1 : i / n_columns * p.n_cells + cell);
+    }
+    Floats mask;
+    for (int row = 0; row < p.n_streams * p.n_rows; ++row) {
+        const Floats forwards = row_of(p.mask, row, p.n_cells);
+        mask.insert(mask.end(), forwards.rbegin(), forwards.rend());
+        mask.insert(mask.end(), kAbsent, 0);
+    }
+    const auto cache = [&](const Floats &all, int size) {
+        ggml_tensor *tensor = graph.halves(all, {size, p.n_heads, p.n_cells * p.n_streams});
+        return ggml_permute(graph, tensor, 0, 2, 1, 3);
+    };
+    return ggml_flash_attn_ext_rows(
+        graph, queries, cache(p.keys, p.key_size), cache(p.values, p.value_size),
+        graph.halves(mask, {n_columns, p.n_rows, 1, p.n_streams}),
+        graph.input(GGML_TYPE_I32, cells, {n_columns, p.n_streams}), 0.125F, 0, 0);
+}
+
+// Builds what llama.cpp does. With no instruction set, it is the reference.
+Floats attend(const Problem &p, Form form, const char *instruction_set, int n_threads) {
+    Graph graph;
+    const auto by_head = [&](ggml_tensor *tensor) {
+        return ggml_permute(graph, tensor, 0, 2, 1, 3);
+    };
+    ggml_tensor *norm = graph.input(GGML_TYPE_F32, Floats(p.key_size, 1), {p.key_size});
+    if (instruction_set != nullptr) {
+        speculative::kernel::claim(*norm, instruction_set, /*pack=*/false);
+    }
+    ggml_tensor *queries = graph.input(GGML_TYPE_F32, p.queries,
+                                       {p.key_size, p.n_heads * p.group, p.n_rows, p.n_streams});
+    queries = by_head(ggml_mul(graph, queries, norm));
+    if (form == Form::flash_with_cell_list) {
+        return graph.compute(flash_with_cell_list(graph, p, queries), n_threads);
+    }
+    ggml_tensor *keys =
+        by_head(graph.halves(p.keys, {p.key_size, p.n_heads, p.n_cells, p.n_streams}));
+    ggml_tensor *values =
+        by_head(graph.halves(p.values, {p.value_size, p.n_heads, p.n_cells, p.n_streams}));
+    const std::vector<int64_t> mask_shape{p.n_cells, p.n_rows, 1, p.n_streams};
+    if (form == Form::flash) {
+        ggml_tensor *mask = graph.halves(p.mask, mask_shape);
+        return graph.compute(ggml_flash_attn_ext(graph, queries, keys, values, mask, 0.125F, 0, 0),
+                             n_threads);
+    }
+    ggml_tensor *weights =
+        ggml_soft_max_ext(graph, ggml_mul_mat(graph, keys, queries),
+                          graph.input(GGML_TYPE_F32, p.mask, mask_shape), 0.125F, 0);
+    values = by_head(ggml_cont(graph, by_head(ggml_transpose(graph, values))));
+    return graph.compute(ggml_cont(graph, by_head(ggml_mul_mat(graph, values, weights))),
+                         n_threads);
+}
+
+// Returns whether any bit differed from the reference.
+bool check_case(Form form, const char *set, Random &random) {
+    const Problem p = random_problem(random);
+    const Floats reference = attend(p, form, nullptr, 1);
+    const Floats ours = attend(p, form, set, random.between(1, 5));
+    // Without flash, the reference rounds the weights to half precision.
+    CHECK(is_close(ours, reference, form == Form::stepwise ? 2e-3 : 1e-4, 1));
+    const int row = random.between(0, p.n_rows - 1);
+    CHECK(attend(with_one_row(p, row), form, set, 1) ==
+          select(ours, p.n_rows, p.n_heads * p.group * p.value_size, {row}));
+    // A sum in double precision may, very rarely, still round to the neighbouring float.
+    const Floats moved = attend(with_cells_shuffled(p, random), form, set, 1);
+    CHECK(is_close(moved, ours, 5e-7, 1));
+    CHECK(std::inner_product(moved.begin(), moved.end(), ours.begin(), 0, std::plus(),
+                             std::not_equal_to()) <= 1);
+    return ours != reference;
+}
+
+} // namespace
+
+void check_attention(const char *instruction_set, int n_cases) {
+    for (const Form form : {Form::flash, Form::flash_with_cell_list, Form::stepwise}) {
+        int n_different = 0;
+        for (int seed = 0; seed < n_cases; ++seed) {
+            std::fprintf(stderr, "form %d, seed %d\n", static_cast<int>(form), seed);
+            Random random(seed);
+            n_different += check_case(form, instruction_set, random);
+        }
+        CHECK(n_different > n_cases / 2); // or else ggml computed both
+    }
+}

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "native/check.h"
+
+#include <cmath>
+#include <ggml-cpp.h>
+#include <ggml-cpu.h>
+#include <list>
+#include <random>
+#include <vector>
+
+using Floats = std::vector<float>;
+
+class Random {
+  public:
+    explicit Random(unsigned seed) : engine(seed) {}
+
+    int between(int least, int most) { return std::uniform_int_distribution(least, most)(engine); }
+    bool one_in(int n) { return between(1, n) == 1; }
+    float normal() { return normal_(engine); }
+
+    std::mt19937 engine;
+
+  private:
+    std::normal_distribution<float> normal_;
+};
+
+// Every tensor, and the work buffer, is an allocation of its own, so that the sanitizer sees any
+// access past its end.
+class Graph {
+  public:
+    operator ggml_context *() const { return context_.get(); }
+
+    template <typename T>
+    ggml_tensor *input(ggml_type type, const std::vector<T> &values, std::vector<int64_t> shape) {
+        ggml_tensor *tensor = ggml_new_tensor(*this, type, shape.size(), shape.data());
+        CHECK(ggml_nbytes(tensor) == values.size() * sizeof(T));
+        const auto *bytes = reinterpret_cast<const uint8_t *>(values.data());
+        tensor->data = memory_.emplace_back(bytes, bytes + ggml_nbytes(tensor)).data();
+        return tensor;
+    }
+
+    ggml_tensor *halves(const Floats &values, std::vector<int64_t> shape) {
+        std::vector<ggml_fp16_t> converted(values.size());
+        ggml_fp32_to_fp16_row(values.data(), converted.data(), values.size());
+        return input(GGML_TYPE_F16, converted, std::move(shape));
+    }
+
+    // Where no weights are claimed, ggml's reference code runs.
+    Floats compute(ggml_tensor *result, int n_threads) {
+        ggml_cgraph *graph = ggml_new_graph_custom(*this, kMaxTensors, false);
+        ggml_build_forward_expand(graph, result);
+        for (int i = 0; i < ggml_graph_n_nodes(graph); ++i) {
+            ggml_tensor *node = ggml_graph_node(graph, i);
+            node->data = node->view_src != nullptr
+                             ? static_cast<char *>(node->view_src->data) + node->view_offs
+                             : allocate(ggml_nbytes(node));
+        }
+        ggml_cplan plan = ggml_graph_plan(graph, n_threads, nullptr);
+        plan.work_data = static_cast<uint8_t *>(allocate(plan.work_size));
+        plan.use_ref = true;
+        CHECK(ggml_graph_compute(graph, &plan) == GGML_STATUS_SUCCESS);
+        const auto *values = static_cast<const float *>(result->data);
+        return {values, values + ggml_nelements(result)};
+    }
+
+  private:
+    static constexpr size_t kMaxTensors = 32;
+
+    // Filled with what reads as "not a number".
+    void *allocate(size_t size) { return memory_.emplace_back(size, 0xFF).data(); }
+
+    ggml_context_ptr context_{ggml_init({/*mem_size=*/1 << 16, nullptr, /*no_alloc=*/true})};
+    std::list<std::vector<uint8_t>> memory_;
+};
+
+inline Floats row_of(const Floats &all, size_t row, size_t size) {
+    return {all.begin() + row * size, all.begin() + (row + 1) * size};
+}
+
+// No value differs by more than `tolerance` times `size`.
+inline bool is_close(const Floats &ours, const Floats &reference, double tolerance, double size) {
+    bool close = ours.size() == reference.size();
+    for (size_t i = 0; close && i < ours.size(); ++i) {
+        close = std::abs(ours[i] - reference[i]) <= tolerance * size;
+    }
+    return close;
+}
+
+void check_products(const char *instruction_set, int n_cases);
+void check_attention(const char *instruction_set, int n_cases);
