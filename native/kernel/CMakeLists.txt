@@ -22,6 +22,8 @@ target_link_options(speculative_kernel INTERFACE "LINKER:-z,nodelete")
 
 # Only these two files may use the instructions, and only where they say so may they fuse them.
 set(avx2 -ffp-contract=off -mavx2 -mfma -mf16c)
+# Left to reorder the inner loops, GCC spills the weights, which costs AVX2 a third more time.
+list(APPEND avx2 $<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc> $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 # GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for ours.
 set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
