@@ -93,13 +93,13 @@ struct Avx2 {
 
     // Each lane's 4 * Count unsigned weights times as many values, plus the correction that makes
     // up for the weights' zero.
-    template <int Bits, size_t Count>
+    template <unsigned Bits, size_t Count>
     static KERNEL_INLINE I32 dot(const U32 *weights, const int8_t *values, int32_t correction) {
         if constexpr (Bits == 8) {
             return signed_dot<Count>(weights, values);
         } else {
             // This many pairs of products cannot overflow 16 bits.
-            constexpr size_t kRun = INT16_MAX / (2 * 127 * ((1 << Bits) - 1));
+            constexpr size_t kRun = INT16_MAX / (2 * 127 * ((1U << Bits) - 1));
             __m256i total = _mm256_set1_epi32(correction);
             KERNEL_UNROLL
             for (size_t start = 0; start < Count; start += kRun) {

@@ -89,7 +89,7 @@ struct Avx512Vnni {
         high = U32(_mm512_shuffle_i32x4(a, b, 0xDD));
     }
 
-    template <int Bits, size_t Count>
+    template <unsigned Bits, size_t Count>
     static KERNEL_INLINE I32 dot(const U32 *weights, const int8_t *values, int32_t correction) {
         __m512i total = _mm512_set1_epi32(correction);
         KERNEL_UNROLL

@@ -17,13 +17,13 @@ struct Group {
 };
 
 // A weight is scale * (byte - kZero), less a minimum where the format has one.
-template <size_t BlockSize, size_t BlockBytes, size_t ScaleSpan, int Bits, int Zero,
+template <size_t BlockSize, size_t BlockBytes, size_t ScaleSpan, unsigned Bits, int Zero,
           size_t FirstWord>
 struct Layout {
     static constexpr size_t kBlockSize = BlockSize;
     static constexpr size_t kBlockBytes = BlockBytes;
     static constexpr size_t kScaleSpan = ScaleSpan;
-    static constexpr int kBits = Bits;
+    static constexpr unsigned kBits = Bits;
     static constexpr int kZero = Zero;
     static constexpr bool kHasMinimums = Zero == 0;
     // A block is words from here on, but for any half-precision number before or after them.

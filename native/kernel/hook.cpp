@@ -158,8 +158,8 @@ void claim(ggml_tensor &weights, std::string_view instruction_set, bool pack) {
     install_hook();
     for (const InstructionSet &set : kSets) {
         if (set.in_place.name == instruction_set) {
-            const Claim &chosen = pack ? packed_claim(weights, set.in_place) : set.in_place;
-            weights.extra = const_cast<Claim *>(&chosen);
+            const Claim *packed = pack ? packed_claim(weights, set.in_place) : nullptr;
+            weights.extra = const_cast<Claim *>(packed != nullptr ? packed : &set.in_place);
         }
     }
 }

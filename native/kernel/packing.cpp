@@ -70,27 +70,27 @@ void drop_pages(const ggml_tensor &weights) {
 
 } // namespace
 
-const Claim &packed_claim(const ggml_tensor &weights, const Claim &in_place) {
+const Claim *packed_claim(const ggml_tensor &weights, const Claim &in_place) {
     if (product_for(weights.type) == nullptr || !is_mapped(weights)) {
-        return in_place;
+        return nullptr;
     }
     const std::lock_guard lock(registry().mutex);
     Copies *copies = copies_of(weights.buffer);
     if (copies == nullptr) {
-        return in_place;
+        return nullptr;
     }
-    const char *packed = copies->claims[&weights].packed;
-    if (packed == nullptr) {
+    Claim &claim = copies->claims[&weights];
+    if (claim.packed == nullptr) {
         if (ggml_nbytes(&weights) > copies->size - copies->used) {
-            return in_place;
+            return nullptr;
         }
-        packed = copies->memory + copies->used;
+        claim.packed = copies->memory + copies->used;
         copies->used = std::min(copies->size, GGML_PAD(copies->used + ggml_nbytes(&weights), 64));
     }
-    pack_weights(*in_place.routines, weights, const_cast<char *>(packed));
+    claim = {in_place.signature, in_place.name, in_place.routines, claim.packed};
+    pack_weights(*claim.routines, weights, const_cast<char *>(claim.packed));
     drop_pages(weights);
-    return copies->claims[&weights] = {in_place.signature, in_place.name, in_place.routines,
-                                       packed};
+    return &claim;
 }
 
 } // namespace speculative::kernel
