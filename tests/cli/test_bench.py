@@ -23,7 +23,7 @@ def bench(tmp_path):
 
 
 def test_the_table_and_the_json_report_each_chosen_contender(bench):
-    table, figures = bench("--contenders", "speculative,prompt-lookup")
+    table, figures = bench("--contenders", "speculative,prompt-lookup", "--no-verify-kernel")
     assert list(figures) == ["plain", "prompt-lookup", "speculative"]
     assert figures["plain"]["tokens_per_step"]["all"] == 1
     assert figures["prompt-lookup"]["tokens_per_step"]["all"] > 1

@@ -42,7 +42,7 @@ def test_a_seeded_chat_answer_from_stdin_equals_plain_llamas():
         messages = [{"role": "user", "content": question}]
         plain = llm.create_chat_completion(messages, temperature=0.9, seed=7, max_tokens=16)
     command = with_model("generate", "--temperature", "0.9", "--seed", "7", "-n", "16")
-    output, errors = succeeds(command, stdin=question.encode())
+    output, errors = succeeds([*command, "--no-verify-kernel"], stdin=question.encode())
     assert output == plain["choices"][0]["message"]["content"] + "\n"
     assert errors.startswith("16 tokens at ")
 
