@@ -3,6 +3,9 @@
 #include "kernel/operations.h"
 
 #include <algorithm>
+#include <future>
+#include <thread>
+#include <vector>
 
 namespace speculative::kernel {
 namespace {
@@ -102,12 +105,31 @@ void compute(const Claim &claim, const ggml_tensor &node, const Team &team) {
 
 const Operation kWeightProduct{covers, workspace_size, compute};
 
+// Most of the time goes to the system, which must supply fresh pages. A few threads share that.
 void pack_weights(const Routines &routines, const ggml_tensor &weights, char *packed) {
+    constexpr size_t kMaxThreads = 4;
+    constexpr size_t kBytesPerThread = size_t{1} << 21U;
     const Product &product = routines.*product_for(weights.type);
-    const size_t width = routines.tile_width;
-    for (size_t first = 0; first + width <= extent(weights, 1); first += width) {
-        product.pack(row_of(weights, first), weights.nb[1], blocks_per_row(weights),
-                     packed + first * weights.nb[1]);
+    const size_t n_tiles = extent(weights, 1) / routines.tile_width;
+    const size_t n_threads =
+        std::clamp<size_t>(std::min<size_t>(std::thread::hardware_concurrency(),
+                                            ggml_nbytes(&weights) / kBytesPerThread),
+                           1, kMaxThreads);
+    const auto pack_part = [&](size_t part) {
+        const size_t end = n_tiles * (part + 1) / n_threads;
+        for (size_t tile = n_tiles * part / n_threads; tile < end; ++tile) {
+            const size_t first = tile * routines.tile_width;
+            product.pack(row_of(weights, first), weights.nb[1], blocks_per_row(weights),
+                         packed + first * weights.nb[1]);
+        }
+    };
+    std::vector<std::future<void>> others;
+    for (size_t part = 1; part < n_threads; ++part) {
+        others.push_back(std::async(pack_part, part));
+    }
+    pack_part(0);
+    for (auto &other : others) {
+        other.get();
     }
 }
 

@@ -117,9 +117,10 @@ def test_a_plain_llama_beside_it_is_untouched(files, quant):
         assert np.array_equal(last_logits(llm), before)
 
 
-def test_weights_that_are_not_mapped_give_the_same_logits(files):
+def test_weights_that_are_not_mapped_give_the_same_logits():
+    path = smollm("135M", "Q4_0")  # large enough for several threads to pack
     mapped, read = (
-        last_logits(speculative(files["Q4_0"], verify_kernel="avx2", use_mmap=use_mmap))
+        last_logits(speculative(path, verify_kernel="avx2", use_mmap=use_mmap))
         for use_mmap in (True, False)
     )
     assert np.array_equal(mapped, read)
