@@ -197,7 +197,7 @@ def perplexity(model, n_tokens):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("size", "quant", "n_tokens"),
-    [("135M", "Q4_0", 4096), ("135M", "Q8_0", 4096), ("1.7B", "Q4_K_M", 2048)],
+    [("135M", "Q4_0", 4096), ("135M", "Q8_0", 4096), ("1.7B", "Q4_K_M", 6144)],
 )
 def test_perplexity_is_within_half_a_percent_of_stock(size, quant, n_tokens):
     stock = perplexity(load(smollm(size, quant)), n_tokens)
