@@ -98,6 +98,10 @@ bool set_up(Host &host) {
         return false;
     }
     llama_model *target_model = host.models.load(host.target_name);
+    // Models outlive a round, so one target comes to have the kernel and the others never do.
+    const char *kernel = host.target_name == "dense" ? "auto" : "none";
+    CALL(host, true, speculative_attach_kernel, host.pointer(target_model),
+         host.spoil() ? "neon" : kernel);
     speculative_requirements amended = needs;
     if (CALL(host, true, speculative_inspect_model, config.argument(), host.pointer(target_model),
              host.sized(amended))) {
