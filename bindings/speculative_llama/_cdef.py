@@ -3,7 +3,7 @@
 # fmt: off
 
 SPECULATIVE_ABI_MAJOR = 1
-SPECULATIVE_ABI_MINOR = 4
+SPECULATIVE_ABI_MINOR = 3
 SPECULATIVE_OK = 0
 SPECULATIVE_ERROR_ARGUMENT = 1
 SPECULATIVE_ERROR_CALL_ORDER = 2
@@ -69,7 +69,7 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "SPECULATIVE_DRAFT_CONTEXT_MTP": ("constant", (1, 0), "#define SPECULATIVE_DRAFT_CONTEXT_MTP 2"),
     "speculative_requirements": ("struct", (1, 0), "typedef struct speculative_requirements { uint32_t struct_size; int32_t draft_context; uint32_t n_rs_seq; uint32_t n_branch_seqs; const char *kernel; } speculative_requirements;"),
     "speculative_inspect": ("function", (1, 0), "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);"),
-    "speculative_attach_kernel": ("function", (1, 4), "speculative_status speculative_attach_kernel(struct llama_model *, const char *);"),
+    "speculative_attach_kernel": ("function", (1, 3), "speculative_status speculative_attach_kernel(struct llama_model *, const char *);"),
     "speculative_inspect_model": ("function", (1, 2), "speculative_status speculative_inspect_model(const speculative_config *, const struct llama_model *, speculative_requirements *);"),
     "speculative_host": ("struct", (1, 0), "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; } speculative_host;"),
     "speculative_handle": ("type", (1, 0), "typedef struct speculative_handle speculative_handle;"),

@@ -48,7 +48,7 @@ struct llama_vocab;
 
 /* A minor version only adds; a major version may remove. Since 1.0. */
 #define SPECULATIVE_ABI_MAJOR 1
-#define SPECULATIVE_ABI_MINOR 4
+#define SPECULATIVE_ABI_MINOR 3
 
 /* The outcome of a call. The numbers are frozen. Since 1.0. */
 typedef int32_t speculative_status;
@@ -196,7 +196,7 @@ typedef struct speculative_config {
     const char *const *option_keys;   /* n_options of them */
     const char *const *option_values; /* numbers are written as in C, whatever the locale */
     /* The verification kernel that speculative_inspect is to choose: "auto" or null, "none", "avx2"
-     * or "avx512-vnni". No other call reads it. Since 1.4. */
+     * or "avx512-vnni". No other call reads it. Since 1.3. */
     const char *kernel;
 } speculative_config;
 
@@ -217,7 +217,7 @@ typedef struct speculative_requirements {
      * target's n_seq_max, keep that within n_ubatch, and if any, set kv_unified. Since 1.2. */
     uint32_t n_branch_seqs;
     /* For speculative_attach_kernel, or "" where llama.cpp's own kernels should stay. Unless it is
-     * "", load the target with use_extra_bufts set to false. Since 1.4. */
+     * "", load the target with use_extra_bufts set to false. Since 1.3. */
     const char *kernel;
 } speculative_requirements;
 
@@ -235,7 +235,7 @@ SPECULATIVE_API speculative_status speculative_inspect(const speculative_config 
  * in every context, until the model is freed. Other models are not affected. The model was loaded
  * with use_extra_bufts set to false, and is not decoding. `name` is what speculative_inspect gave,
  * or "auto" or null for the best that the processor runs, if any; "" and "none" change nothing.
- * Call it before speculative_inspect_model. Since 1.4.
+ * Call it before speculative_inspect_model. Since 1.3.
  */
 SPECULATIVE_API speculative_status speculative_attach_kernel(struct llama_model *model,
                                                              const char *name);
@@ -307,7 +307,7 @@ typedef struct speculative_info {
     const char *kinds;       /* the kinds in use, with "auto" followed by what it chose */
     const char *profile;     /* batch costs to store, or "" if none were measured well */
     uint64_t max_branches;   /* of one of the driver's drafts; 1 without trees. Since 1.2. */
-    const char *kernel;      /* attached to the target's model, or "". Since 1.4. */
+    const char *kernel;      /* attached to the target's model, or "". Since 1.3. */
 } speculative_info;
 
 /* Fills `info`. Since 1.0. */

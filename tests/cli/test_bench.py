@@ -42,7 +42,7 @@ def test_without_speculation_our_steps_are_counted_as_plains_are(bench):
 
 @pytest.mark.slow
 def test_every_contender_gives_plains_tokens(bench):
-    _, figures = bench("--draft-model", smollm("135M", "Q8_0"))
+    _, figures = bench("--draft-model", smollm("135M", "Q8_0"), "--no-verify-kernel")
     assert list(figures) == list(CONTENDERS)
     assert all(each["prompts_equal_to_plain"] == 1 for each in figures.values())
     assert figures["server"]["tokens_per_step"]["all"] == 1

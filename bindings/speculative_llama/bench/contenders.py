@@ -5,6 +5,7 @@ from typing import Literal
 
 Engine = Literal["llama", "prompt-lookup", "server", "speculative"]
 PLAIN = "plain"
+KERNEL_ALONE = "kernel-alone"
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,8 @@ class Contender:
     engine: Engine
     server_flags: str = ""
     uses_draft_model: bool = False
+    speculates: bool = True
+    uses_kernel: bool = True
 
     @property
     def ours(self) -> bool:
@@ -34,6 +37,8 @@ CONTENDERS = {
         Contender("server-ngram-mod", "server", "--spec-type ngram-mod"),
         Contender("server-ngram-cache", "server", "--spec-type ngram-cache"),
         Contender("server-draft", "server", "--spec-type draft-simple", uses_draft_model=True),
+        Contender(KERNEL_ALONE, "speculative", speculates=False),
+        Contender("speculation-alone", "speculative", uses_kernel=False),
         Contender("speculative", "speculative"),
         Contender("speculative-draft", "speculative", uses_draft_model=True),
     )

@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 
 import llama_cpp
 
-from speculative_llama.bench.contenders import PLAIN, Contender
+from speculative_llama.bench.contenders import KERNEL_ALONE, PLAIN, Contender
 from speculative_llama.bench.generation import Generation
 from speculative_llama.bench.prompts import EARLIER, REPEAT, Prompt
 from speculative_llama.bench.schedule import Plan, Run
@@ -41,6 +41,9 @@ def build_report(plan: Plan, runs: list[Run]) -> dict[str, Any]:
     speeds = {each: figures[each.name]["tokens_per_second"] for each in plan.contenders}
     for ours in (each for each in plan.contenders if each.ours):
         figures[ours.name]["over_best_peer"] = _over_best_peer(ours, speeds)
+        if ours.uses_kernel and KERNEL_ALONE in figures:
+            equal = _n_equal(answers[ours.name], answers[KERNEL_ALONE])
+            figures[ours.name]["prompts_equal_to_kernel_alone"] = equal
     return {
         "machine": {
             "platform": platform.platform(),
@@ -68,11 +71,15 @@ def _figures(answers: Answers, plain: Answers) -> dict[str, Any]:
         "first_token_over_plain": _ratio(wait, plain_wait),
         "tokens_per_step": _mean(answers, lambda g: g.decoded / g.steps),
         "peak_memory_bytes": max(run.peak_memory for runs in answers.values() for run in runs),
-        "prompts_equal_to_plain": sum(
-            all(run.generation.tokens == plain[prompt][0].generation.tokens for run in runs)
-            for prompt, runs in answers.items()
-        ),
+        "prompts_equal_to_plain": _n_equal(answers, plain),
     }
+
+
+def _n_equal(answers: Answers, reference: Answers) -> int:
+    return sum(
+        all(run.generation.tokens == reference[prompt][0].generation.tokens for run in runs)
+        for prompt, runs in answers.items()
+    )
 
 
 def _mean(answers: Answers, value: Callable[[Generation], float]) -> Figure:

@@ -116,6 +116,10 @@ def _start(contender: Contender, plan: Plan) -> Runner:
     settings = plan.settings
     if not contender.uses_draft_model:
         settings = dataclasses.replace(settings, draft_model=None)
+    if not contender.speculates:
+        settings = dataclasses.replace(settings, speculative="none", options={})
+    if not contender.uses_kernel:
+        settings = dataclasses.replace(settings, verify_kernel=False)
     if contender.engine == "server":
         assert plan.llama_server
         return ServerRunner(contender, settings, plan.llama_server)

@@ -7,6 +7,11 @@ from tabulate import tabulate
 
 from speculative_llama.bench.contenders import PLAIN
 
+_EQUALITIES = {
+    "prompts_equal_to_plain": "answers equal to plain's",
+    "prompts_equal_to_kernel_alone": "to kernel-alone's",
+}
+
 
 def format_report(report: dict[str, Any]) -> str:
     contenders = report["contenders"]
@@ -54,9 +59,9 @@ def _costs(contenders: dict[str, Any], prompts: int) -> str:
             figures["first_token_seconds"]["all"] * 1000,
             figures["first_token_over_plain"]["all"],
             figures["peak_memory_bytes"] / 1e6,
-            f"{figures['prompts_equal_to_plain']} of {prompts}",
+            *(f"{figures[key]} of {prompts}" if key in figures else "" for key in _EQUALITIES),
         ]
         for name, figures in contenders.items()
     ]
-    headers = ["", "first token, ms", "over plain", "peak memory, MB", "answers equal to plain's"]
+    headers = ["", "first token, ms", "over plain", "peak memory, MB", *_EQUALITIES.values()]
     return tabulate(rows, headers, "github", floatfmt=("", ".0f", ".2f", ".0f"))

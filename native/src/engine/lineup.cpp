@@ -1,6 +1,7 @@
 #include "engine/lineup.h"
 
 #include "host/profiler.h"
+#include "kernel/kernel.h"
 #include "plan/planned_drafter.h"
 #include "upstream/head_drafter.h"
 #include "upstream/lookup_drafter.h"
@@ -122,6 +123,7 @@ std::unique_ptr<Drafter> Lineup::make_planned(std::unique_ptr<CostlyDrafter> cos
     Planner::Setting planner{std::min(limit_, draft_n_max(config_, kPlannedDraft)), 0, false};
     if (contexts != nullptr) {
         planner.attention_share = attention_share(contexts->target());
+        planner.smooth = has_kernel(contexts->target().model());
         planner.replays = contexts->target_rollback().type() == SPECULATIVE_ROLLBACK_WHOLE;
     }
     PlannedDrafter::Setting setting{venue_.n_sequences,

@@ -8,7 +8,8 @@
 namespace speculative {
 namespace {
 
-// Matrix kernels work on this many rows at once, and a ragged rest can cost more than a full tile.
+// llama.cpp's kernels work on this many rows at once, and a ragged rest can cost more than a full
+// tile.
 constexpr size_t kTile = 4;
 
 // 0 unless all of the text is a number.
@@ -64,11 +65,11 @@ double CostProfile::row_cost() const {
     return std::max(0.0, cost - half_cost) / static_cast<double>(largest - half);
 }
 
-double CostProfile::cost(size_t n_rows) const {
+double CostProfile::cost(size_t n_rows, bool smooth) const {
     if (const auto measured = costs_.find(n_rows); measured != costs_.end()) {
         return measured->second;
     }
-    const size_t tiled = (n_rows + kTile - 1) / kTile * kTile;
+    const size_t tiled = smooth ? n_rows : (n_rows + kTile - 1) / kTile * kTile;
     const auto above = costs_.lower_bound(n_rows);
     const auto [below, below_cost] = *std::prev(above);
     double estimate = below_cost + row_cost() * static_cast<double>(tiled - below);

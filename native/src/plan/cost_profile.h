@@ -17,8 +17,8 @@ class CostProfile {
     void set_draft_step(double nanoseconds) { draft_step_ = nanoseconds; }
 
     bool empty() const { return costs_.empty(); }
-    // Estimates sizes that were not measured, erring high.
-    double cost(size_t n_rows) const;
+    // Estimates sizes that were not measured: on a line if costs are `smooth`, or else erring high.
+    double cost(size_t n_rows, bool smooth = false) const;
     // What one more row costs in a large batch.
     double row_cost() const;
     // One decode of the draft context, or 0 if that was not measured.
