@@ -19,3 +19,4 @@ KERNELS = [
     for name in ("avx2", "avx512-vnni")
 ]
 needs_kernel = KERNELS[0].marks[0]
+AVAILABLE = _runs("avx2")

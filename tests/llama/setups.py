@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.engine.test_kinds import HEADS, SHORT_MATCHES
+from tests.kernel.support import AVAILABLE
 from tests.models.attention import WINDOW
 from tests.models.language import CYCLE
 from tests.support import assert_speculated, plain, speculative
@@ -16,10 +17,14 @@ PROMPT = CYCLE * 2 + CYCLE[:5]
 # A 16-bit cache rounds the last bit of a sum up to 1e-3, which is as near as these models' ties.
 EXACT_CACHE = {"type_k": llama_cpp.GGML_TYPE_F32, "type_v": llama_cpp.GGML_TYPE_F32}
 ROUNDING = 1e-3
+# Quantised, so that our kernel runs them where it can. It rounds otherwise than plain `Llama`.
+UNDER_KERNEL = ("dense.Q8_0", "dense.Q4_0") if AVAILABLE else ()
 
 
 def reference(model, **settings):
     """The object whose answers are the right ones. Every comparison gets it from here."""
+    if model in UNDER_KERNEL:
+        return speculative(model, "none", **settings)
     llm = plain(model, **EXACT_CACHE | settings)
     if model == "swa":
         mend_removal(llm._ctx)
@@ -53,8 +58,9 @@ class Setup:
 
     def load(self, **settings):
         options = SHORT_MATCHES.get(self.kinds.split(",")[0], {}) | self.options
+        cache = {} if self.model in UNDER_KERNEL else EXACT_CACHE
         kinds = self.loaded_as or self.kinds
-        llm = speculative(self.model, kinds, self.draft, options, **EXACT_CACHE | settings)
+        llm = speculative(self.model, kinds, self.draft, options, **cache | settings)
         if self.loaded_as:
             llm.speculative = self.kinds
         return llm
@@ -67,10 +73,13 @@ QUICK = [
     Setup("swa", "ngram-simple"),
     Setup("recurrent", "draft-simple", "dense-draft"),
     Setup("hybrid-mtp", "draft-mtp"),
+    *[Setup(model) for model in UNDER_KERNEL[:1]],
 ]
 SETUPS = [
     *QUICK,
     Setup("dense"),
+    *[Setup(model, "auto", "dense-draft") for model in UNDER_KERNEL[1:]],
+    *[Setup(model, "ngram-simple") for model in UNDER_KERNEL[:1]],
     Setup("dense", "auto", "dense-draft", TREES),
     Setup("dense", "suffix", options=TREES | {"tree_expansion": "recency"}),
     Setup("dense", options={"history_tokens": 64, "history_scopes": 1}),

@@ -168,7 +168,7 @@ def test_drafting_resumes_after_an_image(setup, handler):
             messages = [{"role": "user", "content": content}]
             replies += [llm.create_chat_completion(messages, max_tokens=60, temperature=0)]
             replies += [logits(llm._ctx)]
-            if isinstance(llm, SpeculativeLlama):
+            if getattr(llm, "speculative", "none") != "none":
                 assert llm.speculative_stats.accepted > 0
         return replies, witnessed(llm)
 

@@ -10,20 +10,26 @@ import hashlib
 import tempfile
 from pathlib import Path
 
+from tools.smollm import quantise
+
 from .catalogue import RECIPES
 
 __all__ = ["model_path"]
 
 
 def model_path(name: str) -> str:
-    """Return the file of the named model. Processes share it, so copy it before changing it."""
-    if name not in RECIPES:
+    """The file of a model such as "dense" or "dense.Q8_0". Processes share it: change a copy."""
+    recipe, _, quant = name.partition(".")
+    if recipe not in RECIPES:
         raise KeyError(f"no constructed model {name!r}; there are: {', '.join(RECIPES)}")
     path = _folder() / f"{name}.gguf"
     if not path.exists():
         with tempfile.TemporaryDirectory(dir=path.parent) as staging:
             staged = Path(staging) / path.name
-            RECIPES[name]().write(staged)
+            if quant:
+                quantise(Path(model_path(recipe)), staged, quant)
+            else:
+                RECIPES[name]().write(staged)
             staged.replace(path)
     return str(path)
 
