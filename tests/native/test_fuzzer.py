@@ -5,10 +5,13 @@ from pathlib import Path
 import pytest
 
 from speculative_llama import _cdef, runtime_info
+from speculative_llama.corpus.builder import build_index
+from speculative_llama.corpus.vocabulary import Vocabulary
 from speculative_llama.speculator import Rollback
 from tests.models import model_path
 from tests.native.installation import build_consumer, run_program
 from tests.native.programs import SANITIZERS
+from tests.support import plain_tokens
 
 TARGETS = ["dense", "swa", "hybrid", "hybrid-mtp", "recurrent"]
 DRAFTS = ["dense-draft", "recurrent-draft", "mtp-head", "eagle3"]
@@ -25,6 +28,10 @@ def fuzz(folder, first_seed, n_calls):
     flags = " ".join(flag for flag in SANITIZERS if flag != "-g")
     built = build_consumer(Path(__file__).with_name("fuzzer"), CMAKE_CXX_FLAGS=flags)
     [models] = {Path(model_path(name)).parent for name in TARGETS + DRAFTS}
+    vocabulary = Vocabulary.load(model_path("dense"))
+    documents = [plain_tokens(name, 200) for name in ("dense", "hybrid")]
+    index = build_index(documents, vocabulary.size, vocabulary.fingerprint)
+    (folder / "corpus.index").write_bytes(index)
     output = run_program(built / "fuzzer", models, str(first_seed), str(n_calls), folder=folder)
     print(output)
     lines = (line.rpartition(": ") for line in output.splitlines())
@@ -47,5 +54,6 @@ def test_100_000_random_calls_do_no_harm_and_reach_everything(tmp_path):
     for name in FALLIBLE:
         assert 0 < counts[f"refused {name}"] < counts[name]
     assert counts["handles with trees"]
+    assert all(counts[f"source '{each}'"] for each in ("text", "history", "corpus", "recycled"))
     assert all(counts[f"kind {kind}"] for kind in runtime_info().kinds)
     assert all(counts[f"rollback {each:d}"] for each in Rollback if each != Rollback.NONE)

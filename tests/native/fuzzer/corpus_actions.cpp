@@ -1,53 +1,75 @@
-// Loading corpora. corpus_properties.cpp fuzzes the search of their contents.
+// Corpora that come and go while handles draft from them.
 
 #include "../check.h"
 #include "host.h"
 
+#include <fstream>
+#include <iterator>
+#include <utility>
+
 namespace {
 
-uint32_t checksum(const uint32_t *words, size_t n_words) {
-    uint32_t crc = UINT32_MAX;
-    for (size_t bit = 0; bit < 32 * n_words; ++bit) {
-        crc = (crc >> 1U) ^ (((crc ^ (words[bit / 32] >> (bit % 32))) & 1U) * 0xEDB88320U);
-    }
-    return ~crc;
-}
-
-// An index of no documents, with one bucket and tokens of 4 bytes.
-std::vector<uint32_t> empty_index(uint64_t fingerprint, uint32_t n_vocab) {
-    const auto low = static_cast<uint32_t>(fingerprint);
-    const auto high = static_cast<uint32_t>(fingerprint >> 32U);
-    std::vector<uint32_t> words{0x43505389, 0x0A584449, 1, 4, low, high, n_vocab, 31};
-    words.resize(16);
-    words.push_back(UINT32_MAX);
-    words[11] = words[12] = checksum(&words[14], 3);
-    words[13] = checksum(words.data(), 13);
-    return words;
+const char *some_id(Host &host) {
+    return host.dice.pick({"a", "b", "c"});
 }
 
 } // namespace
 
-ACTION(load_corpora, 1) {
+void replace_corpora(Host &host) {
+    speculative_corpora_free(std::exchange(host.corpora, nullptr));
+    host.indexes.clear();
     const llama_vocab *vocab = llama_model_get_vocab(host.models.load(host.target_name));
     uint64_t fingerprint = 0;
-    speculative_corpora *corpora = nullptr;
-    if (!CALL(host, true, speculative_vocab_fingerprint, host.pointer(vocab),
-              host.pointer(&fingerprint)) ||
-        !CALL(host, true, speculative_corpora_init, host.pointer(vocab), host.pointer(&corpora))) {
-        return;
+    CALL(host, true, speculative_vocab_fingerprint, host.pointer(vocab),
+         host.pointer(&fingerprint));
+    CALL(host, true, speculative_corpora_init, host.pointer(vocab), host.pointer(&host.corpora));
+}
+
+ACTION(free_the_corpora_before_the_handle, 1) {
+    if (host.dice.one_in(4)) {
+        replace_corpora(host);
     }
-    auto index = empty_index(fingerprint, llama_vocab_n_tokens(vocab));
+}
+
+ACTION(add_a_corpus, 2) {
+    std::ifstream file("corpus.index", std::ios::binary);
+    std::vector<uint8_t> index(std::istreambuf_iterator<char>(file), {});
+    CHECK(!index.empty());
     const bool intact = !host.dice.one_in(3);
-    index[host.dice.below(index.size())] ^= intact ? 0 : 1U << host.dice.below(32);
-    const auto *bytes = reinterpret_cast<const uint8_t *>(index.data());
-    const bool added = CALL(host, intact, speculative_corpora_add, host.pointer(corpora),
-                            host.pointer("a"), host.pointer(bytes), 4 * index.size());
-    CHECK(intact || !added);
-    speculative_corpus_info info{};
-    if (CALL(host, true, speculative_corpora_describe, host.pointer(corpora), 0,
-             host.sized(info))) {
-        CHECK((info.id != nullptr) == added);
+    if (!intact && host.dice.one_in(2)) {
+        index = {index.begin(), index.begin() + host.dice.below(index.size())};
+    } else if (!intact) {
+        // Damage that loading does not find must do no harm in a search.
+        index[host.dice.below(host.dice.pick<size_t>({64, index.size()}))] ^= 1U
+                                                                              << host.dice.below(8);
     }
-    CALL(host, added, speculative_corpora_remove, host.pointer(corpora), host.pointer("a"));
-    speculative_corpora_free(corpora);
+    const char *id = some_id(host);
+    const bool is_new = host.corpora != nullptr && host.indexes.count(id) == 0;
+    if (CALL(host, intact && is_new, speculative_corpora_add, host.pointer(host.corpora),
+             host.pointer(id), index.data(), index.size())) {
+        CHECK(is_new);
+        host.indexes[id] = std::move(index);
+    }
+}
+
+ACTION(remove_a_corpus, 1) {
+    const char *id = some_id(host);
+    if (CALL(host, host.indexes.count(id) != 0, speculative_corpora_remove,
+             host.pointer(host.corpora), host.pointer(id))) {
+        CHECK(host.indexes.erase(id) == 1);
+    }
+    speculative_corpus_info info{};
+    const uint32_t index = host.dice.below(4);
+    if (CALL(host, host.corpora != nullptr, speculative_corpora_describe,
+             host.pointer(host.corpora), index, host.sized(info))) {
+        CHECK(index < host.indexes.size() ? host.indexes.count(info.id) == 1 : info.id == nullptr);
+    }
+}
+
+ACTION(choose_corpora, 1) {
+    const char *ids[] = {host.pointer(some_id(host)), some_id(host)};
+    speculative_request request{};
+    request.n_corpus_ids = 1 + host.dice.below(2);
+    request.corpus_ids = ids;
+    CALL(host, false, speculative_set_request, host.handle(), host.seq_id(), host.sized(request));
 }

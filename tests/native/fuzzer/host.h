@@ -27,6 +27,7 @@ struct Host {
     ~Host() {
         speculative_free(made);
         speculative_predictor_free(predictor);
+        speculative_corpora_free(corpora);
     }
 
     Dice dice;
@@ -42,7 +43,9 @@ struct Host {
     llama_context_ptr draft;
     speculative_handle *made = nullptr;
     speculative_predictor *predictor = nullptr;
-    speculative_status status = SPECULATIVE_OK; // of the last call
+    speculative_corpora *corpora = nullptr;
+    std::map<std::string, std::vector<uint8_t>> indexes; // that the corpora borrow, by id
+    speculative_status status = SPECULATIVE_OK;          // of the last call
 
     std::vector<Sequence> sequences;
     int32_t seq = 0;            // the sequence that the next action is about
@@ -109,6 +112,7 @@ struct Action {
 
 // Picks models and makes their contexts and a handle. Returns false if they were refused.
 bool set_up(Host &host);
+void replace_corpora(Host &host);
 // Begins the current sequence with the first `n_kept` tokens of its text.
 void begin_with(Host &host, size_t n_kept);
 // Does not return before a settle has succeeded.

@@ -11,6 +11,7 @@ void make_predictor(Host &host) {
     RandomConfig config(host, "");
     speculative_predictor_host fields{};
     fields.max_branches = host.dice.pick({0U, 1U, 4U, 32U, UINT32_MAX});
+    fields.corpora = host.dice.one_in(4) ? nullptr : host.corpora;
     fields.vocab = host.pointer(llama_model_get_vocab(host.models.load(host.target_name)));
     fields.profile = host.spoil() ? "2=5" : host.dice.pick<const char *>({nullptr, "1=100 32=101"});
     CALL(host, false, speculative_predictor_init, config.argument(), host.sized(fields),

@@ -2,6 +2,7 @@
 //
 //     fuzzer MODEL_FOLDER FIRST_SEED N_CALLS [trace]
 //
+// The working folder holds corpus.index, an index for those models.
 // Each round has its own seed, models and handle. To see a failed round's calls, run its seed with
 // `trace`. To cover a new function, add an ACTION that calls it through CALL.
 

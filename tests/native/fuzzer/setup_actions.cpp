@@ -31,6 +31,7 @@ bool init(Host &host, RandomConfig &config) {
     fields.n_outputs_max = host.params.n_outputs_max;
     fields.n_branch_seqs = host.spoil() ? host.dice.pick({host.params.n_seq_max, UINT32_MAX})
                                         : host.params.n_seq_max - host.sequences.size();
+    fields.corpora = host.dice.one_in(4) ? nullptr : host.corpora;
     fields.target = host.pointer(host.target.get());
     fields.draft = host.spoil() ? host.target.get() : host.draft.get();
     // Never a measured one, or a round would depend on the clock.
@@ -127,6 +128,7 @@ bool set_up(Host &host) {
         host.draft.reset(llama_init_from_model(model, second));
         CHECK(host.draft);
     }
+    replace_corpora(host);
     if (init(host, config)) {
         note_kinds(host);
     }
