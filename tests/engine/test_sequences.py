@@ -111,3 +111,14 @@ def test_making_a_handle_keeps_a_long_prompt_that_sequences_share(n_seq_max):
     for seq_id in (0, 1):
         decode(target, run_of([9], len(text), seq_id))
         assert_plains_logits(logits(target), "dense", [*text, 9])
+
+
+@on(MEMORIES)
+@isolated
+def test_making_a_handle_keeps_a_copy_that_llama_cpp_has_put_off(setup):
+    target = context(setup.model, n_seq_max=2, **EXACT | setup.fields)
+    decode(target, run_of(PROMPT, 0, 1))
+    llama_cpp.llama_memory_seq_cp(llama_cpp.llama_get_memory(target.ctx), 1, 0, -1, -1)
+    Speculator(target, "none").close()
+    decode(target, run_of([9], len(PROMPT)))
+    assert_plains_logits(logits(target), setup.model, [*PROMPT, 9])

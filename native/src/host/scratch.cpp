@@ -25,6 +25,25 @@ SeqId lendable_sequence(const Context &context) {
     return empty;
 }
 
+// llama.cpp puts off copying a sequence into another's cache until the next decode, and would save
+// the cells as they were before.
+void finish_copies(Context &context, SeqId seq) {
+    const llama_model *model = context.model();
+    if (context.n_positions() == llama_n_ctx(context.raw()) || llama_model_is_recurrent(model)) {
+        return;
+    }
+    const auto end = static_cast<llama_pos>(context.n_held(seq));
+    std::vector<uint8_t> recurrent_state;
+    if (llama_model_is_hybrid(model)) {
+        context.save(seq, LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY, recurrent_state);
+    }
+    context.try_decode({{0, end, seq, true}}); // it copies even if there is no room for this
+    if (!recurrent_state.empty()) {
+        context.load(seq, LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY, recurrent_state);
+    }
+    llama_memory_seq_rm(context.memory(), seq, end, -1);
+}
+
 } // namespace
 
 Scratch::Scratch(Context &context) : context_(context), seq_(lendable_sequence(context)) {
@@ -36,6 +55,7 @@ Scratch::Scratch(Context &context) : context_(context), seq_(lendable_sequence(c
         saved_logits_.assign(logits, logits + context.n_vocab());
     }
     if (context.n_held(seq_) > 0) {
+        finish_copies(context, seq_);
         context.save(seq_, LLAMA_STATE_SEQ_FLAGS_NONE, saved_state_);
     }
     clear();
