@@ -141,3 +141,18 @@ def test_closing_the_context_closes_its_speculator_first():
     target.close()
     with pytest.raises(CallOrderError, match="closed"):
         spec.begin()
+
+
+@isolated
+def test_the_driver_does_not_sample_the_row_of_a_guess_that_the_host_rejected():
+    target, spec = speculator("dense", "none")
+    spec.begin()
+    spec.process_batch(*decode(target, run_of(PROMPT)))
+    spec.suggest([20, 21])
+    spec.process_batch(*decode(target, run_of([9, *spec.draft(9)], len(PROMPT))))
+    spec.accept(1)
+    spec.begin([*PROMPT, 9, 20])
+    with pytest.raises(CallOrderError, match="speculative_eval"):
+        spec.sample(sampler())
+    spec.eval([30])
+    assert [spec.sample(sampler())] == plain_tokens("dense", 1, prompt=[*PROMPT, 9, 20, 30])

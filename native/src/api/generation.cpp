@@ -85,7 +85,7 @@ speculative_status speculative_process_batch(speculative_handle *handle,
         not_null(fields.outputs, "batch->outputs");
         self.driver.settle();
         self.loop.process(fields);
-        self.driver.drop_logits();
+        self.driver.drop_logits(fields.seq_ids[fields.n_tokens - 1]);
     });
 }
 
@@ -94,7 +94,7 @@ speculative_status speculative_accept(speculative_handle *handle, int32_t seq_id
     return with_handle(handle, [&](speculative_handle &self) {
         self.driver.settle();
         self.loop.accept(seq_id, n_accepted);
-        self.driver.drop_logits();
+        self.driver.drop_logits(-1);
     });
 }
 

@@ -13,7 +13,13 @@ void Driver::begin(SeqId seq, TokenSpan tokens) {
     settle();
     const bool others = logits_.seq >= 0 && logits_.seq != seq;
     const size_t n_held = engine_.target().n_held(seq);
-    const bool logits_apply = engine_.begin(seq, tokens);
+    const Sequence &state = engine_.sequence(seq);
+    const bool same_text = state.tokens.size() == tokens.size() &&
+                           common_prefix(state.tokens, tokens) == tokens.size();
+    if (!same_text) {
+        host_row_owner_.reset();
+    }
+    const bool logits_apply = engine_.begin(seq, tokens) && host_row_owner_.value_or(seq) == seq;
     // Unless it had to decode, the last logits are whichever the host or we left.
     logits_ = logits_apply && (!others || n_held > tokens.size()) ? Logits{seq} : Logits{};
 }
@@ -109,6 +115,7 @@ void Driver::decode(SeqId seq, uint64_t &nanoseconds) {
         engine_.roll_back(seq);
         throw;
     }
+    host_row_owner_.reset();
     engine_.process(batch_);
 }
 

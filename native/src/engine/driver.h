@@ -17,8 +17,12 @@ class Driver {
     Token sample(SeqId seq, llama_sampler *sampler);
     int32_t logits_row(SeqId seq);
     void settle();
-    // Someone else has decoded since settle().
-    void drop_logits() { logits_ = {}; }
+    // The host's own loop has decoded or rolled back since settle(). Its last row of logits follows
+    // the text of `owner`, or with -1 of no sequence.
+    void drop_logits(SeqId owner) {
+        logits_ = {};
+        host_row_owner_ = owner;
+    }
 
   private:
     // What the target's logits are for.
@@ -39,6 +43,7 @@ class Driver {
     Engine &engine_;
     RowSampler sampler_;
     Logits logits_;
+    std::optional<SeqId> host_row_owner_;
     Batch batch_;
 };
 
