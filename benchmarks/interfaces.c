@@ -42,20 +42,29 @@ int main(int argc, char **argv) {
         return 2;
     }
     check(speculative_handshake(SPECULATIVE_ABI_MAJOR, SPECULATIVE_ABI_MINOR));
+    speculative_config config = {.struct_size = sizeof config};
+    speculative_requirements needs = {.struct_size = sizeof needs};
     llama_backend_init();
-    struct llama_model *model =
-        llama_model_load_from_file(argv[MODEL], llama_model_default_params());
+    check(speculative_inspect(&config, argv[MODEL], NULL, &needs));
+    struct llama_model_params loading = llama_model_default_params();
+    loading.use_extra_bufts = !*needs.kernel;
+    struct llama_model *model = llama_model_load_from_file(argv[MODEL], loading);
+    check(speculative_attach_kernel(model, needs.kernel));
+    check(speculative_inspect_model(&config, model, &needs));
     const struct llama_vocab *vocab = llama_model_get_vocab(model);
     struct llama_context_params params = llama_context_default_params();
     params.n_ctx = (uint32_t)atoi(argv[N_CONTEXT]);
     params.n_batch = params.n_ubatch;
     params.n_threads = params.n_threads_batch = atoi(argv[N_THREADS]);
     params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_ENABLED;
+    params.n_rs_seq = needs.n_rs_seq;
+    params.n_seq_max += needs.n_branch_seqs;
+    params.kv_unified = needs.n_branch_seqs > 0;
 
-    speculative_config config = {.struct_size = sizeof config};
     speculative_host host = {.struct_size = sizeof host,
                              .target = llama_init_from_model(model, params),
                              .profile = argv[PROFILE],
+                             .n_branch_seqs = needs.n_branch_seqs,
                              .corpora = load_corpora(vocab, argv[CORPUS])};
     speculative_handle *handle;
     check(speculative_init(&config, &host, &handle));

@@ -81,7 +81,8 @@ def test_an_install_generates_with_accepted_drafts(source, sources, folder, envi
 
     package, library = map(Path, json.loads(run(python, "-c", WHERE).stdout))
     assert package.is_relative_to(folder / source) and library.is_relative_to(folder / source)
-    subprocess.run([sys.executable, ROOT / "tools" / "validate_exports.py", library], check=True)
+    validator = folder / "clone" / "tools" / "validate_exports.py"
+    assert subprocess.run([sys.executable, validator, library]).returncode == 0
 
     if source == "wheel":
         refused = subprocess.run([command, "serve"], env=environment, capture_output=True)

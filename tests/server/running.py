@@ -34,7 +34,9 @@ def flags(settings):
 class Client(httpx.Client):
     def __init__(self, url):
         headers = {"Authorization": f"Bearer {KEY}"}
-        super().__init__(base_url=url, headers=headers, timeout=300, trust_env=False)
+        # Well before the server closes an idle connection, which would race with its reuse.
+        limits = httpx.Limits(keepalive_expiry=1)
+        super().__init__(base_url=url, headers=headers, limits=limits, timeout=300, trust_env=False)
 
     def complete(self, **fields):
         response = self.post("/v1/completions", json=REQUEST | fields)

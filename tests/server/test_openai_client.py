@@ -29,7 +29,7 @@ def client_of(server):
 
 @pytest.fixture(scope="module")
 def chat():
-    with running(model=smollm("135M", "Q8_0"), flash_attn=True) as server:
+    with running(model=smollm("135M", "Q8_0"), flash_attn=True, verify_kernel=False) as server:
         yield client_of(server).chat.completions
 
 

@@ -40,7 +40,9 @@ class Mirror:
         return dict(await self._call("listing"))
 
     async def local_files(self, needed: list[str] | None) -> Mapping[str, Corpus]:
-        if self._reachable:
+        if not self._wanted.keys() >= set(needed or ()):
+            await self.refresh(_PATIENCE_FOR_NEEDED_SECONDS)
+        elif self._reachable:
             await self.refresh()
         arriving = [self._copies[self._wanted[key]] for key in needed or () if key in self._wanted]
         if arriving:
@@ -50,10 +52,10 @@ class Mirror:
             key: here for key, copy in copies.items() if copy.done() and (here := copy.result())
         }
 
-    async def refresh(self) -> None:
+    async def refresh(self, patience: float = _PATIENCE_SECONDS) -> None:
         """Starts copying what is new, and gives it a moment to arrive."""
         try:
-            self._wanted = await asyncio.wait_for(self.listing(), _PATIENCE_SECONDS)
+            self._wanted = await asyncio.wait_for(self.listing(), patience)
         except (TimeoutError, RayError):
             self._reachable = False
             return

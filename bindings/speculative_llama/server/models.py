@@ -6,13 +6,14 @@ import types
 from typing import Any, cast
 
 import llama_cpp
+from llama_cpp.server import settings as host
 from llama_cpp.server.model import LlamaProxy
 
 from speculative_llama.server.rebinding import rebound
 from speculative_llama.server.served import ServedLlama
 from speculative_llama.server.settings import ModelSettings
 
-_OUR_ARGUMENTS = {"speculative", "speculative_options", "draft_model_path", "cost_profile"}
+_OUR_ARGUMENTS = set(ModelSettings.model_fields) - set(host.ModelSettings.model_fields)
 
 
 class Models(LlamaProxy):

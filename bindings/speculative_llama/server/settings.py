@@ -23,6 +23,7 @@ class ModelSettings(host.ModelSettings):
     )
     draft_model_path: Optional[str] = Field(None, description="A GGUF file that drafts.")
     cost_profile: Optional[str] = Field(None, description="Batch costs, in place of measured ones.")
+    verify_kernel: bool = Field(True, description="Use our CPU kernel where it is faster.")
     logits_all: bool = Field(
         False, description="Allow logprobs, which keeps context x vocabulary floats (default: off)."
     )
