@@ -10,6 +10,7 @@ import contextlib
 import functools
 import inspect
 import itertools
+import operator
 import random
 import resource
 import statistics
@@ -20,6 +21,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tabulate import tabulate
 from tqdm import tqdm
@@ -98,6 +100,7 @@ class Interfaces:
             "C": self.c,
             "command": timed(self.command, _children_cpu),
             "HTTP": timed(self.http, server_cpu),
+            "Python, streamed": timed(self.python_streamed, time.process_time),
             "HTTP, streamed": timed(self.streamed, server_cpu),
         }
 
@@ -112,9 +115,10 @@ class Interfaces:
         return index
 
     def python(self, case: Case) -> str:
-        self.llm.reset()
-        self.llm.corpora.selected = None if case.corpus else []
-        return text_of(self.llm(case.prompt, max_tokens=case.max_tokens, **GREEDY))
+        return text_of(self._call(case, stream=False))
+
+    def python_streamed(self, case: Case) -> str:
+        return "".join(map(text_of, self._call(case, stream=True)))
 
     def c(self, case: Case) -> Run:
         sizes = (case.max_tokens, self.settings.context, self.settings.threads)
@@ -133,6 +137,11 @@ class Interfaces:
 
     def streamed(self, case: Case) -> str:
         return "".join(map(text_of, self.server.chunks(**self._request(case))))
+
+    def _call(self, case: Case, stream: bool) -> Any:
+        self.llm.reset()
+        self.llm.corpora.selected = None if case.corpus else []
+        return self.llm(case.prompt, max_tokens=case.max_tokens, stream=stream, **GREEDY)
 
     def _request(self, case: Case) -> dict[str, object]:
         ids = None if case.corpus else []
@@ -171,14 +180,16 @@ def make_cases(interfaces: Interfaces, small: int) -> Iterator[Case]:
 
 
 def row(case: Case, runs: dict[str, list[Run]], clock: str) -> list[object]:
-    """Python's median time, and each other interface's speed as a share of Python's."""
-    ours = [getattr(run, clock) for run in runs["Python"]]
+    """Python's median times, and the others' speed as a share of the one to their left."""
     cells: list[object] = [case.prompt_tokens, case.max_tokens, "yes" if case.corpus else "no"]
-    cells.append(f"{1000 * statistics.median(ours):.0f} ms")
-    for theirs in list(runs.values())[1:]:
-        share = statistics.median(t / getattr(r, clock) for t, r in zip(ours, theirs, strict=True))
-        same = all(run.text.rstrip() == runs["Python"][0].text.rstrip() for run in theirs)
-        cells.append(f"{share:.1%}" + ("" if same else " (other text)"))
+    for name, repeats in runs.items():
+        times = [getattr(run, clock) for run in repeats]
+        if name.startswith("Python"):
+            base, cell = times, f"{1000 * statistics.median(times):.0f} ms"
+        else:
+            cell = f"{statistics.median(map(operator.truediv, base, times)):.1%}"
+        same = all(run.text.rstrip() == runs["Python"][0].text.rstrip() for run in repeats)
+        cells.append(cell if same else f"{cell} (other text)")
     return cells
 
 

@@ -15,15 +15,12 @@ from speculative_llama.errors import InternalError
 from speculative_llama.server.settings import describe
 
 _log = logging.getLogger(__name__)
+# Log probabilities come as numpy's floats.
+encode = json.JSONEncoder(default=float, separators=(",", ":"), check_circular=False).encode
 
 
 def json_response(content: object, status: int = 200) -> Response:
     return Response(encode(content), status, media_type="application/json")
-
-
-def encode(content: object) -> str:
-    # Log probabilities come as numpy's floats.
-    return json.dumps(content, default=float, separators=(",", ":"))
 
 
 def explain(error: Exception) -> tuple[int, str]:

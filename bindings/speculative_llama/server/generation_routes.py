@@ -27,7 +27,7 @@ from speculative_llama.server.errors import (
 from speculative_llama.server.service import Reply, Service
 
 # Each write takes a core from the model, and all of its threads wait for the slowest.
-_SECONDS_BETWEEN_WRITES = 0.04
+_SECONDS_BETWEEN_WRITES = 0.05
 
 router = APIRouter(
     route_class=GuardedRoute, dependencies=[Depends(authenticate)], tags=[openai_v1_tag]
