@@ -32,7 +32,7 @@ def test_a_config_file_is_read_however_it_was_saved(tmp_path, name, dump, encodi
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
-        ({"model": None}, "model"),
+        ({"model": None}, "--config_file"),
         ({"cache": True}, "share_history"),
         ({"speculative_options": {"lookup_cache_dynamic": "cache.bin"}}, "share_history"),
         ({"draft_model": "small.gguf"}, "draft_model_path"),

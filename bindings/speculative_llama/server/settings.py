@@ -4,6 +4,7 @@
 # ruff: noqa: UP045
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Optional, Self
@@ -85,6 +86,8 @@ def load_settings(values: Mapping[str, Any]) -> Settings:
         if model:
             raise ValueError(f"with a config file, set {', '.join(model)} in its list of models")
         given = _read_config(Path(path)) | given
+    elif "model" not in model and "MODEL" not in os.environ:
+        raise ValueError("name a model with -m or --model, or give --config_file")
     try:
         return Settings(**given) if path else Settings(models=[ModelSettings(**model)], **given)
     except ValidationError as error:
