@@ -71,6 +71,18 @@ class Vocabulary:
 
     def tokenize(self, documents: Iterable[Document], threads: int = 1) -> Iterator[TokenArray]:
         """Each document's tokens, in order, with special tokens parsed and none added."""
+        tokens = bytearray()
+        for part in self.tokenize_parts(documents, threads):
+            if part is None:
+                yield np.frombuffer(tokens, np.int32)
+                tokens = bytearray()
+            else:
+                tokens += part.data
+
+    def tokenize_parts(
+        self, documents: Iterable[Document], threads: int = 1
+    ) -> Iterator[TokenArray | None]:
+        """The same tokens a few thousand at a time, with None after each document."""
         anchor = self._tokens(_ANCHOR)
 
         def tokens_of(piece: str, is_first: bool) -> TokenArray:
@@ -92,13 +104,8 @@ class Vocabulary:
             yield from waiting
 
         with ThreadPoolExecutor(threads) as pool:
-            tokens = bytearray()
             for future in submitted(pool):
-                if future is None:
-                    yield np.frombuffer(tokens, np.int32)
-                    tokens = bytearray()
-                else:
-                    tokens += future.result().data
+                yield None if future is None else future.result()
 
     def _tokens(self, text: str) -> TokenArray:
         encoded = text.encode(errors="replace")
