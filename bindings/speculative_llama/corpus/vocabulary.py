@@ -28,6 +28,8 @@ TokenArray = npt.NDArray[np.int32]
 _PIECE_CHARACTERS = 8192
 # Tokenizers split before a space that stands between two letters.
 _LAST_WORD_BREAK = re.compile(r".+[^\W\d_](?= [^\W\d_])", re.DOTALL)
+# Tables and lists have none. Nearly all also split between a word or number and a separator.
+_LAST_ITEM_BREAK = re.compile(r'.+[^\W_](?=[\s,;"\\])', re.DOTALL)
 # Stands before a later piece, so that the tokenizer does not treat it as the start of a text.
 _ANCHOR = "a"
 
@@ -128,7 +130,8 @@ def _pieces(document: Document) -> Iterator[str]:
     for part in [document] if isinstance(document, str) else document:
         rest, start = rest + part, 0
         while len(rest) - start > _PIECE_CHARACTERS:
-            found = _LAST_WORD_BREAK.match(rest, start, start + _PIECE_CHARACTERS)
+            span = rest, start, start + _PIECE_CHARACTERS
+            found = _LAST_WORD_BREAK.match(*span) or _LAST_ITEM_BREAK.match(*span)
             end = found.end() if found else start + _PIECE_CHARACTERS
             yield rest[start:end]
             start = end
