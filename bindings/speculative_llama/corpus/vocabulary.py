@@ -29,7 +29,7 @@ _PIECE_CHARACTERS = 8192
 # Tokenizers split before a space that stands between two letters.
 _LAST_WORD_BREAK = re.compile(r".+[^\W\d_](?= [^\W\d_])", re.DOTALL)
 # Tables and lists have none. Nearly all also split between a word or number and a separator.
-_LAST_ITEM_BREAK = re.compile(r'.+[^\W_](?=[\s,;"\\])', re.DOTALL)
+_LAST_ITEM_BREAK = re.compile(r""".+[^\W_](?=[\s,;:"()\\]|'\W)""", re.DOTALL)
 # Stands before a later piece, so that the tokenizer does not treat it as the start of a text.
 _ANCHOR = "a"
 
@@ -64,6 +64,10 @@ class Vocabulary:
         with self.borrowed() as vocab:
             runtime().check(function(pointer("struct llama_vocab *", vocab), found))
         return int(found[0])
+
+    @property
+    def model(self) -> LlamaModel:
+        return self._model
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[Any]:
