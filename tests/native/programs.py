@@ -11,13 +11,14 @@ SANITIZERS = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
 def compile_program(name, sources, folder, flags=SANITIZERS):
-    """`sources` are paths, which if relative start at native/src."""
+    """`name` is a program here, or a path. `sources` that are relative start at native/src."""
     upstream = llama_cpp_source()
     includes = [NATIVE / "src", NATIVE / "include", upstream, upstream / "include"]
     includes.append(upstream / "ggml" / "include")
-    program = folder / name
+    main = (Path(__file__).parent / name).with_suffix(".cpp")
+    program = folder / main.stem
     command = [os.environ.get("CXX", "c++"), "-std=c++17", "-O1", *flags, "-o", program]
     command += [f"-I{include}" for include in includes]
-    command += [Path(__file__).with_name(f"{name}.cpp"), *(NATIVE / "src" / s for s in sources)]
+    command += [main, *(NATIVE / "src" / s for s in sources)]
     subprocess.run(command, check=True)
     return program
