@@ -1,5 +1,6 @@
 """Ownership of one `speculative_handle`, `speculative_predictor` or `speculative_corpora`."""
 
+import atexit
 import functools
 import threading
 from typing import Any
@@ -21,6 +22,7 @@ class Handle:
         self._free = free
         self.lock = threading.RLock()
         self.in_call = False
+        self.saves = False
 
     def call(self, function: str, *arguments: object) -> None:
         with self.lock:
@@ -51,9 +53,24 @@ class Handle:
     def close(self) -> None:
         with self.lock:
             self._refuse_callback()
-            pointer, self._pointer = self._pointer, None
-            if pointer:
-                self._runtime.require(self._free)(pointer)
+            try:
+                self._flush_if_saving()
+            finally:
+                atexit.unregister(self._flush_if_saving)
+                pointer, self._pointer = self._pointer, None
+                if pointer:
+                    self._runtime.require(self._free)(pointer)
+
+    def start_saving(self) -> None:
+        """Has `close` and the interpreter's exit flush it, and raise if they cannot."""
+        if not self.saves:
+            self.saves = True
+            atexit.register(self._flush_if_saving)
+
+    def _flush_if_saving(self) -> None:
+        with self.lock:
+            if self.saves and not self.closed:
+                self.call("speculative_flush")
 
     def _refuse_callback(self) -> None:
         if self.in_call:

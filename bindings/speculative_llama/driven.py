@@ -120,8 +120,12 @@ class DrivenLlama(GuardedLlama):
             super().close()
             return
         with self._turns.lock:
-            self._speculator.close()
-            super().close()
+            try:
+                self._speculator.close()
+            finally:
+                # It is closed even if it could not save, but not if a callback asked.
+                if self._speculator.closed:
+                    super().close()
 
     def _open_request(self, speculator: Speculator) -> None:
         """For a new prompt in the caller's own loop, which the last request must not govern."""

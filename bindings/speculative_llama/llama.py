@@ -236,6 +236,13 @@ class SpeculativeLlama(DrivenLlama):
                 raise ArgumentError(f"the scope {scope!r} has no history; generate in it first")
             write_index(path, build_index(outputs, words.size, words.fingerprint))
 
+    def save_lookup_cache(self) -> None:
+        """Adds what was seen so far to the file `lookup_cache_dynamic`, as closing does."""
+        with self._turns:
+            if self._speculator is None:
+                raise IncompatibleError("this model does not generate, so it has no cache to save")
+            self._speculator.flush()
+
     @functools.wraps(llama_cpp.Llama.generate)
     def generate(self, *args: Any, **kwargs: Any) -> _TokenStream:
         given = _HOST_GENERATE.bind(self, *args, **kwargs)

@@ -24,7 +24,7 @@ from speculative_llama._marshal import (
     struct,
 )
 from speculative_llama.corpus.corpora import Corpora, lent, selection
-from speculative_llama.errors import ArgumentError
+from speculative_llama.errors import ArgumentError, CallOrderError
 from speculative_llama.runtime import ffi, runtime, text
 from speculative_llama.stats import SpeculativeStats
 
@@ -144,6 +144,7 @@ class Speculator:
         for context in self._contexts:
             context._exit_stack.callback(self._handle.close)
         self._result = ffi.new("int32_t *")
+        self._note_saving(options)
 
     def __enter__(self) -> Self:
         return self
@@ -157,6 +158,10 @@ class Speculator:
 
     def close(self) -> None:
         self._handle.close()
+
+    @property
+    def closed(self) -> bool:
+        return self._handle.closed
 
     @property
     def available(self) -> bool:
@@ -189,6 +194,13 @@ class Speculator:
         """Switches kinds and options between requests."""
         config = Config(kinds, options)
         self._handle.call("speculative_configure", config.pointer)
+        self._note_saving(options)
+
+    def flush(self) -> None:
+        """Adds what every sequence has seen to the file `lookup_cache_dynamic`."""
+        if not self._handle.saves:
+            raise CallOrderError("there is no file to save to; give the option lookup_cache_dynamic")
+        self._handle.call("speculative_flush")
 
     def begin(self, tokens: Tokens = (), seq_id: int = 0) -> None:
         """Starts a request after `tokens`, which the target has already decoded."""
@@ -284,6 +296,10 @@ class Speculator:
             self._handle.call("speculative_get_history", string(scope), tokens, count)
             ids: list[int] = list(tokens[0][0 : count[0]]) if count[0] else []
         return [list(run) for is_text, run in itertools.groupby(ids, lambda id: id >= 0) if is_text]
+
+    def _note_saving(self, options: Options | None) -> None:
+        if "lookup_cache_dynamic" in (options or {}):
+            self._handle.start_saving()
 
     def _call_with_tokens(self, function: str, seq_id: int, tokens: Tokens, *more: int) -> None:
         array = int32_array(tokens)

@@ -284,8 +284,16 @@ SPECULATIVE_API speculative_status speculative_configure(speculative_handle *han
                                                          const speculative_config *config);
 
 /*
- * Frees a handle; null is ignored. No other call on it may be running or follow. A host that
- * goes on using the target context calls speculative_settle first. Since 1.0.
+ * Writes out what the options ask to be saved: it settles, and adds the text that sequences have
+ * seen since the last flush to the file lookup_cache_dynamic. That is atomic and durable, and keeps
+ * what other processes have added. After a failure, the next flush tries again. Since 1.3.
+ */
+SPECULATIVE_API speculative_status speculative_flush(speculative_handle *handle);
+
+/*
+ * Frees a handle; null is ignored. No other call on it may be running or follow. It flushes, but
+ * cannot report a failure. A host that goes on using the target context calls speculative_settle
+ * first. Since 1.0.
  */
 SPECULATIVE_API void speculative_free(speculative_handle *handle);
 

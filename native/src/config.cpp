@@ -12,10 +12,11 @@ constexpr KindSpec kKinds[] = {
     {"auto", Family::choice},          {"none", Family::choice},
     {"ngram-simple", Family::lookup},  {"ngram-map-k", Family::lookup},
     {"ngram-map-k4v", Family::lookup}, {"ngram-mod", Family::lookup},
-    {"suffix", Family::planned},       {"draft-simple", Family::model},
-    {"draft-eagle3", Family::model},   {"draft-mtp", Family::model},
-    {"draft-dflash", Family::model},   {"draft-dflash2", Family::model},
-    {"draft-dspark", Family::model},   {"draft-lilicorr", Family::model},
+    {"ngram-cache", Family::cache},    {"suffix", Family::planned},
+    {"draft-simple", Family::model},   {"draft-eagle3", Family::model},
+    {"draft-mtp", Family::model},      {"draft-dflash", Family::model},
+    {"draft-dflash2", Family::model},  {"draft-dspark", Family::model},
+    {"draft-lilicorr", Family::model},
 };
 
 #define MODEL_KINDS                                                                                \
@@ -28,7 +29,7 @@ constexpr OptionSpec integer_option(const char *key, const char *kinds, const ch
 }
 
 constexpr OptionSpec kOptions[] = {
-    integer_option("draft_n_max", LOOKUP_KINDS ",suffix," MODEL_KINDS, "", 0),
+    integer_option("draft_n_max", LOOKUP_KINDS ",ngram-cache,suffix," MODEL_KINDS, "", 0),
     integer_option("draft_n_min", MODEL_KINDS, "0", 0),
     {"draft_p_min", MODEL_KINDS, SPECULATIVE_OPTION_REAL, "0", 0, 1, ""},
     {"draft_sampling", "draft-simple,draft-mtp,draft-dflash2", SPECULATIVE_OPTION_TEXT, "greedy", 0,
@@ -49,6 +50,8 @@ constexpr OptionSpec kOptions[] = {
     integer_option("ngram_mod_n_match", "ngram-mod", "24", 1),
     integer_option("ngram_mod_n_min", "ngram-mod", "48", 0),
     integer_option("ngram_mod_n_max", "ngram-mod", "64", 1),
+    {"lookup_cache_static", "auto,ngram-cache", SPECULATIVE_OPTION_TEXT, "", 0, 0, ""},
+    {"lookup_cache_dynamic", "auto,ngram-cache", SPECULATIVE_OPTION_TEXT, "", 0, 0, ""},
 };
 
 std::vector<std::string> split(std::string_view list) {
@@ -99,6 +102,8 @@ double parse_number(const std::string &text) {
 void check_value(const OptionSpec &option, const std::string &value) {
     if (option.type == SPECULATIVE_OPTION_TEXT) {
         const auto choices = split(option.choices);
+        require(!choices.empty() || !value.empty(), SPECULATIVE_ERROR_ARGUMENT, "option ",
+                option.key, " is empty; give it a value, or leave it out");
         require(choices.empty() || std::count(choices.begin(), choices.end(), value) != 0,
                 SPECULATIVE_ERROR_ARGUMENT, "option ", option.key, " is '", value,
                 "'; give one of ", option.choices);

@@ -12,6 +12,7 @@ namespace speculative {
 enum class Family : uint8_t {
     choice,  // "auto" and "none"
     lookup,  // upstream's n-gram kinds
+    cache,   // upstream's ngram-cache, on our own tables
     planned, // ours, under the planner
     model,   // upstream's kinds that need a draft context
 };

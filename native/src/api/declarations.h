@@ -14,7 +14,7 @@ struct Declaration {
     uint32_t size;
 };
 
-inline constexpr std::array<Declaration, 81> declarations{{
+inline constexpr std::array<Declaration, 82> declarations{{
     {"speculative_status", "typedef int32_t speculative_status;", 0},
     {"SPECULATIVE_OK", "#define SPECULATIVE_OK 0", 0},
     {"SPECULATIVE_ERROR_ARGUMENT", "#define SPECULATIVE_ERROR_ARGUMENT 1", 0},
@@ -61,6 +61,7 @@ inline constexpr std::array<Declaration, 81> declarations{{
     {"speculative_handle", "typedef struct speculative_handle speculative_handle;", 0},
     {"speculative_init", "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);", 0},
     {"speculative_configure", "speculative_status speculative_configure(speculative_handle *, const speculative_config *);", 0},
+    {"speculative_flush", "speculative_status speculative_flush(speculative_handle *);", 0},
     {"speculative_free", "void speculative_free(speculative_handle *);", 0},
     {"SPECULATIVE_ROLLBACK_NONE", "#define SPECULATIVE_ROLLBACK_NONE 0", 0},
     {"SPECULATIVE_ROLLBACK_WHOLE", "#define SPECULATIVE_ROLLBACK_WHOLE 1", 0},

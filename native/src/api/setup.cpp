@@ -102,7 +102,20 @@ speculative_status speculative_configure(speculative_handle *handle,
     });
 }
 
+speculative_status speculative_flush(speculative_handle *handle) {
+    return with_handle(handle, [](speculative_handle &self) {
+        if (self.engine.has_files_to_save()) {
+            // Accepted guesses only join the text once they are settled.
+            self.driver.settle();
+            self.engine.flush();
+        }
+    });
+}
+
 void speculative_free(speculative_handle *handle) {
+    if (handle != nullptr) {
+        speculative_flush(handle);
+    }
     delete handle;
 }
 

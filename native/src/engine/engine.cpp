@@ -43,6 +43,13 @@ void Engine::forget(const Scope &scope) {
     open_requests();
 }
 
+void Engine::flush() {
+    for (SeqId seq = 0; static_cast<size_t>(seq) < sequences_.size(); ++seq) {
+        knowledge_.caches().note(seq, sequences_[seq].tokens);
+    }
+    knowledge_.caches().save();
+}
+
 Tokens Engine::history(const std::string &scope) {
     close_requests();
     Tokens tokens;

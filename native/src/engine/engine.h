@@ -40,6 +40,9 @@ class Engine {
 
     void configure(Config config);
     void forget(const Scope &scope);
+    bool has_files_to_save() { return knowledge_.caches().has_files_to_save(); }
+    // Adds the text of every sequence so far to the dynamic cache file.
+    void flush();
     // The scope's documents, oldest first, each ended by kNoToken.
     Tokens history(const std::string &scope);
 

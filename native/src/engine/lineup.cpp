@@ -1,5 +1,7 @@
 #include "engine/lineup.h"
 
+#include "cache/cache_drafter.h"
+#include "cache/cache_recorder.h"
 #include "host/profiler.h"
 #include "kernel/kernel.h"
 #include "plan/planned_drafter.h"
@@ -75,6 +77,15 @@ size_t leaves_wanted(const Config &config) {
     return can_branch ? config.integer_or("tree_branches", kTreeLeaves) : 1;
 }
 
+Caches::Setting cache_setting(const Config &config, const Venue &venue) {
+    return {static_cast<size_t>(llama_vocab_n_tokens(venue.vocab)),
+            venue.n_sequences,
+            config.text("lookup_cache_static"),
+            config.text("lookup_cache_dynamic"),
+            config.uses("ngram-cache"),
+            config.has("lookup_cache_dynamic") && venue.contexts != nullptr};
+}
+
 } // namespace
 
 Venue Venue::of(Contexts &contexts, Knowledge &knowledge, std::shared_ptr<const Corpora> corpora) {
@@ -97,10 +108,20 @@ Lineup::Lineup(Config config, const Venue &venue)
         drafters_.push_back(std::move(drafter));
         names_.push_back(find_kind(kind).name);
     };
+    Caches &caches = venue.knowledge.caches();
+    const Caches::Setting cached = cache_setting(config_, venue);
+    if (cached.learns || cached.saves) {
+        add(std::make_unique<CacheRecorder>(caches), "ngram-cache");
+    }
+    first_lookup_ = drafters_.size();
     for (const std::string &kind : config_.kinds(Family::lookup)) {
         add(nullptr, kind);
     }
     reset_lookups();
+    if (config_.uses("ngram-cache")) {
+        const size_t n_max = draft_n_max(config_, CacheDrafter::kDefaultDraft);
+        add(std::make_unique<CacheDrafter>(caches, venue.n_sequences, n_max), "ngram-cache");
+    }
     auto model = make_costly(config_, venue.contexts, limit_);
     costly_ = model.get();
     if (config_.is_planned()) {
@@ -109,12 +130,15 @@ Lineup::Lineup(Config config, const Venue &venue)
     if (model) {
         add(std::move(model), config_.model_kind());
     }
+    // Last, so that a configuration which is refused leaves the caches as they were.
+    caches.use(cached);
 }
 
 void Lineup::reset_lookups() {
     const auto kinds = config_.kinds(Family::lookup);
     for (size_t i = 0; i < kinds.size(); ++i) {
-        drafters_[i] = std::make_unique<LookupDrafter>(config_, kinds[i], venue_.n_sequences);
+        drafters_[first_lookup_ + i] =
+            std::make_unique<LookupDrafter>(config_, kinds[i], venue_.n_sequences);
     }
 }
 
@@ -133,7 +157,9 @@ std::unique_ptr<Drafter> Lineup::make_planned(std::unique_ptr<CostlyDrafter> cos
                                     contexts != nullptr && config_.uses("auto"),
                                     static_cast<size_t>(config_.integer("history_tokens")),
                                     static_cast<size_t>(config_.integer("history_scopes")),
-                                    venue_.corpora};
+                                    venue_.corpora,
+                                    config_.uses("auto") && (config_.has("lookup_cache_static") ||
+                                                             config_.has("lookup_cache_dynamic"))};
     return std::make_unique<PlannedDrafter>(
         contexts != nullptr ? contexts->profile() : *venue_.profile, std::move(setting),
         venue_.knowledge, std::move(costly));

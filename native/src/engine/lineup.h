@@ -53,6 +53,7 @@ class Lineup {
     std::string kinds_;
     std::vector<std::unique_ptr<Drafter>> drafters_;
     std::vector<const char *> names_; // by drafter
+    size_t first_lookup_ = 0;
     CostlyDrafter *costly_ = nullptr;
     size_t limit_;
     size_t max_leaves_;

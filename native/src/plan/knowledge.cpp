@@ -29,6 +29,7 @@ const Experience *Knowledge::find(const std::string &name) const {
 
 void Knowledge::forget(const Scope &scope) {
     scopes_.remove_if([&](const Entry &entry) { return !scope || entry.first == *scope; });
+    caches_.forget();
 }
 
 } // namespace speculative

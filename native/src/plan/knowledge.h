@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cache/caches.h"
 #include "index/history.h"
 #include "index/recycler.h"
 #include "plan/acceptance.h"
@@ -33,12 +34,16 @@ class Knowledge {
     // Every scope, if none is named.
     void forget(const Scope &scope);
 
+    // Like all ngram-* tables, they know no scopes.
+    Caches &caches() { return caches_; }
+
   private:
     using Entry = std::pair<std::string, std::shared_ptr<Experience>>;
 
     std::list<Entry>::const_iterator locate(const std::string &name) const;
 
     std::list<Entry> scopes_; // the most recent first
+    Caches caches_;
 };
 
 } // namespace speculative

@@ -39,6 +39,9 @@ PlannedDrafter::Lane &PlannedDrafter::lane(SeqId seq) {
         lanes_[seq] = std::make_unique<Lane>(
             setting_, knowledge_.open(requests_[seq].scope, setting_.history_scopes),
             costly_.get());
+        if (setting_.reads_caches) {
+            lanes_[seq]->sources.push_back(&cache_source_);
+        }
     }
     return *lanes_[seq];
 }

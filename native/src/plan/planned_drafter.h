@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cache/cache_source.h"
 #include "corpus/corpus_source.h"
 #include "drafter.h"
 #include "plan/draft_search.h"
@@ -25,6 +26,7 @@ class PlannedDrafter : public Drafter {
         size_t history_tokens;
         size_t history_scopes;
         std::shared_ptr<const Corpora> corpora;
+        bool reads_caches;
     };
 
     // `costly` may be null.
@@ -62,6 +64,7 @@ class PlannedDrafter : public Drafter {
     Setting setting_;
     Planner planner_;
     Knowledge &knowledge_;
+    CacheSource cache_source_{knowledge_.caches()};
     std::unique_ptr<CostlyDrafter> costly_;
     std::unique_ptr<CostlyDrafter> too_slow_; // in its place, where it could never pay
     std::vector<Request> requests_;
