@@ -55,17 +55,19 @@ uint32_t CountTrie::ensure_child(uint32_t parent, Token token) {
     }
     Node made{token, parent == 0 ? 0 : ensure_child(nodes_[parent].suffix, token)};
     made.older = nodes_[parent].youngest;
-    if (parent == 0) {
-        unigrams_.resize(std::max(unigrams_.size(), static_cast<size_t>(token) + 1));
-    } else if (made.older != 0) {
-        add_edge({parent, nodes_[made.older].token, made.older});
-    }
     const auto id = static_cast<uint32_t>(nodes_.size());
     nodes_.push_back(made);
-    nodes_[parent].youngest = id;
     if (parent == 0) {
+        unigrams_.resize(std::max(unigrams_.size(), static_cast<size_t>(token) + 1));
         unigrams_[token] = id;
+    } else if (made.older != 0) {
+        if (nodes_[parent].branches == 0) {
+            add_edge({parent, nodes_[made.older].token, made.older});
+        }
+        add_edge({parent, token, id});
+        nodes_[parent].branches = 1;
     }
+    nodes_[parent].youngest = id;
     return id;
 }
 

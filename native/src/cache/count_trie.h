@@ -14,8 +14,11 @@ class CountTrie {
         uint32_t total = 0; // of its followers
         uint32_t best = 0;
         uint32_t best_count = 0;
-        uint32_t youngest = 0; // child; the others are also in `edges_`
-        uint32_t older = 0;    // sibling
+        uint32_t older = 0;     // sibling
+        uint32_t youngest : 31; // child
+        uint32_t branches : 1;  // it has several children, which are then also in `edges_`
+
+        Node(Token own, uint32_t shorter) : token(own), suffix(shorter), youngest(0), branches(0) {}
     };
 
   public:
@@ -106,11 +109,11 @@ class CountTrie {
         if (parent == 0) {
             return static_cast<size_t>(token) < unigrams_.size() ? unigrams_[token] : 0;
         }
-        const uint32_t youngest = nodes_[parent].youngest;
-        if (youngest == 0 || nodes_[youngest].token == token) {
-            return youngest;
+        const Node &node = nodes_[parent];
+        if (node.branches != 0) {
+            return edges_[edge_of(parent, token)].child;
         }
-        return nodes_[youngest].older == 0 ? 0 : edges_[edge_of(parent, token)].child;
+        return nodes_[node.youngest].token == token ? node.youngest : 0;
     }
 
     // The edge's slot, or else the empty one that it would take.
