@@ -199,7 +199,9 @@ class Speculator:
     def flush(self) -> None:
         """Adds what every sequence has seen to the file `lookup_cache_dynamic`."""
         if not self._handle.saves:
-            raise CallOrderError("there is no file to save to; give the option lookup_cache_dynamic")
+            raise CallOrderError(
+                "there is no file to save to; give the option lookup_cache_dynamic"
+            )
         self._handle.call("speculative_flush")
 
     def begin(self, tokens: Tokens = (), seq_id: int = 0) -> None:

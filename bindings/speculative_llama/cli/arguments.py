@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeAlias
 
 from speculative_llama.cli.model_files import NAMES, find_model
@@ -51,6 +52,22 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         default=ModelSettings.verify_kernel,
         help="our CPU kernel for small batches, wherever it is faster; on by default",
+    )
+
+
+def add_text_arguments(parser: argparse.ArgumentParser) -> None:
+    """For commands that tokenise documents."""
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="a file or a folder")
+    add("-m", "--model", type=Path, required=True, metavar="GGUF", help="gives the vocabulary")
+    add("--text-field", default="text", metavar="NAME", help="of JSONL objects (default: text)")
+    add(
+        "-t",
+        "--threads",
+        type=integer(1),
+        default=ModelSettings.threads,
+        metavar="N",
+        help="threads that tokenise (default: %(default)s)",
     )
 
 

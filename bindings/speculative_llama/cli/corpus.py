@@ -3,10 +3,9 @@
 import argparse
 from pathlib import Path
 
-from speculative_llama.cli.arguments import Subparsers, integer
+from speculative_llama.cli.arguments import Subparsers, add_text_arguments
 from speculative_llama.corpus import index_file
 from speculative_llama.errors import FileError, IncompatibleError
-from speculative_llama.model_settings import ModelSettings
 
 
 def register(subparsers: Subparsers) -> None:
@@ -17,18 +16,9 @@ def register(subparsers: Subparsers) -> None:
     summary = "index text files, JSONL files and folders"
     parser = actions.add_parser("build", help=summary, description=summary)
     parser.set_defaults(run=build)
-    add = parser.add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help="a file or a folder")
-    add("-m", "--model", type=Path, required=True, metavar="GGUF", help="gives the vocabulary")
-    add("-o", "--output", type=Path, required=True, metavar="FILE", help="the index to write")
-    add("--text-field", default="text", metavar="NAME", help="of JSONL objects (default: text)")
-    add(
-        "-t",
-        "--threads",
-        type=integer(1),
-        default=ModelSettings.threads,
-        metavar="N",
-        help="threads that tokenise (default: %(default)s)",
+    add_text_arguments(parser)
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="the index to write"
     )
 
     summary = "check every byte of an index, and describe it"

@@ -5,11 +5,11 @@ import mmap
 import os
 import stat
 import struct
-import tempfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from speculative_llama.atomic import replacement
 from speculative_llama.corpus.readers import explained
 from speculative_llama.errors import FileError
 
@@ -105,14 +105,8 @@ def verify_index(path: Path) -> Header:
 
 def write_index(path: str | os.PathLike[str], index: bytes | memoryview) -> None:
     """Replaces `path` in one step: it is never half written, and its old mappings stay valid."""
-    target = Path(path).resolve()
     try:
-        with tempfile.TemporaryDirectory(prefix=".speculative-", dir=target.parent) as staging:
-            staged = Path(staging, "index")
-            with staged.open("wb") as file:
-                file.write(index)
-                file.flush()
-                os.fsync(file.fileno())
-            staged.replace(target)
+        with replacement(path) as file:
+            file.write(index)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror}") from None
