@@ -179,12 +179,16 @@ def compare_replays(model: Path, work: Path, megabytes: Sequence[int], repeats: 
     for size in [0, *megabytes]:
         cache = work / f"{size}.bin" if size else None
         theirs, ours = zip(*(replays(model, text, cache) for _ in range(repeats)), strict=True)
-        their_us = median(1e3 * r.cpu_milliseconds("t_draft") / r.number("n_drafted") for r in theirs)
+        their_us = median(
+            1e3 * r.cpu_milliseconds("t_draft") / r.number("n_drafted") for r in theirs
+        )
         our_us = median(1e3 * r.cpu_milliseconds("drafting") / r.number("drafted") for r in ours)
         drafting.append(
             {
                 "text MB": size,
-                "their accepted %": 100 * theirs[0].number("n_accept") / theirs[0].number("n_drafted"),
+                "their accepted %": 100
+                * theirs[0].number("n_accept")
+                / theirs[0].number("n_drafted"),
                 "our accepted %": 100 * ours[0].number("accepted") / ours[0].number("drafted"),
                 "their us": their_us,
                 "our us": our_us,

@@ -43,7 +43,10 @@ def read(path):
     data, at, counts, ngrams = path.read_bytes(), 0, Counter(), set()
     while at < len(data):
         *tokens, size = struct.unpack_from("5i", data, at)
-        ngram, words = tuple(t for t in tokens if t != -1), struct.unpack_from(f"{2 * size}i", data, at + 20)
+        ngram, words = (
+            tuple(t for t in tokens if t != -1),
+            struct.unpack_from(f"{2 * size}i", data, at + 20),
+        )
         assert ngram not in ngrams and len(set(words[::2])) == size > 0 and min(words[1::2]) > 0
         ngrams.add(ngram)
         for token, count in zip(words[::2], words[1::2], strict=True):
@@ -73,7 +76,10 @@ def allowed_guesses(text, own, dynamic, static):
         if n <= len(text)
     ]
     allowed = set()
-    for followers, by, (least, percent) in [*stages, (static.get(tuple(text[-2:]), {}), {}, LAX[2])]:
+    for followers, by, (least, percent) in [
+        *stages,
+        (static.get(tuple(text[-2:]), {}), {}, LAX[2]),
+    ]:
         scores = {token: n * by.get(token, 1) for token, n in followers.items()}
         most, total = max(scores.values(), default=0), sum(followers.values())
         best = {token for token in scores if scores[token] == most}

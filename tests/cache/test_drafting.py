@@ -62,7 +62,9 @@ def meets_a_tie(draft, text, dynamic, static):
 
 @pytest.mark.parametrize("n_dynamic", [0, 3000])
 @pytest.mark.parametrize("n_static", [0, 6000])
-def test_drafts_equal_upstreams_except_where_counts_tie(upstream_drafts, tmp_path, n_static, n_dynamic):
+def test_drafts_equal_upstreams_except_where_counts_tie(
+    upstream_drafts, tmp_path, n_static, n_dynamic
+):
     static, dynamic = counts_of(babble(1, n_static), STATIC), counts_of(babble(2, n_dynamic))
     options, text = files(tmp_path, static, dynamic), babble(3, 300)
     numbers = " ".join(map(str, text))

@@ -79,7 +79,7 @@ def test_every_sequence_is_added_to_what_the_file_held(path):
     texts = [babble(seed, 100) for seed in (1, 2, 3)]
     for seq_id, text in enumerate(texts):
         see(target, spec, text, seq_id=seq_id)
-    edited = texts[1][:40] + [200, 201, 202]
+    edited = [*texts[1][:40], 200, 201, 202]
     see(target, spec, edited, n_kept=40, seq_id=1)
     spec.close()
     assert read(path) == sum(map(counts_of, texts), before + counts_of(edited, start=40))
@@ -139,7 +139,9 @@ def test_freeing_the_handle_saves(path):
 
 
 def test_switching_kinds_keeps_what_was_seen_and_reads_no_file_again(path, tmp_path):
-    static = write(tmp_path / "static.bin", counts_of(complete(speculative("dense", "none")) * 2, STATIC))
+    static = write(
+        tmp_path / "static.bin", counts_of(complete(speculative("dense", "none")) * 2, STATIC)
+    )
     options = {"lookup_cache_static": static, "lookup_cache_dynamic": path}
     llm = speculative("dense", "ngram-cache", options=options)
     first = complete(llm, n_tokens=20)

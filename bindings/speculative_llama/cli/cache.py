@@ -1,14 +1,12 @@
 """`speculative cache`: makes, merges and judges llama.cpp's n-gram cache files."""
 
 import argparse
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from speculative_llama.cli.arguments import Subparsers, integer
-from speculative_llama.cli.terminal import printable
+from speculative_llama.cli.arguments import Subparsers, add_text_arguments, integer
 from speculative_llama.model_settings import ModelSettings
 
 if TYPE_CHECKING:
@@ -24,7 +22,7 @@ def register(subparsers: Subparsers) -> None:
     summary = "make a static cache from text files, JSONL files and folders"
     parser = actions.add_parser("create", help=summary, description=summary)
     parser.set_defaults(run=create)
-    _add_text_arguments(parser)
+    add_text_arguments(parser)
     _add_output_argument(parser)
 
     summary = "add up the counts of several caches"
@@ -36,7 +34,7 @@ def register(subparsers: Subparsers) -> None:
     summary = "replay text as if it were generated, and count the right guesses; writes nothing"
     parser = actions.add_parser("stats", help=summary, description=summary)
     parser.set_defaults(run=stats)
-    _add_text_arguments(parser)
+    add_text_arguments(parser)
     add = parser.add_argument
     add("--static", type=Path, metavar="CACHE", help="as the option lookup_cache_static")
     add("--dynamic", type=Path, metavar="CACHE", help="as the option lookup_cache_dynamic")
@@ -91,21 +89,6 @@ def stats(args: argparse.Namespace) -> int:
     return 0
 
 
-def _add_text_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help="a file or a folder")
-    add("-m", "--model", type=Path, required=True, metavar="GGUF", help="gives the vocabulary")
-    add("--text-field", default="text", metavar="NAME", help="of JSONL objects (default: text)")
-    add(
-        "-t",
-        "--threads",
-        type=integer(1),
-        default=ModelSettings.threads,
-        metavar="N",
-        help="threads that tokenise (default: %(default)s)",
-    )
-
-
 def _add_output_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="FILE", help="the cache to write"
@@ -116,12 +99,7 @@ def _tokens(args: argparse.Namespace, vocabulary: "Vocabulary") -> Iterator["Tok
     from speculative_llama.cache.texts import token_stream
     from speculative_llama.corpus.readers import read_documents
 
-    documents = read_documents(
-        args.inputs,
-        text_field=args.text_field,
-        progress=True,
-        on_skip=lambda path: print(printable(f"Skipped {path}: not a text file"), file=sys.stderr),
-    )
+    documents = read_documents(args.inputs, text_field=args.text_field, progress=True)
     return token_stream(documents, vocabulary, args.threads)
 
 
