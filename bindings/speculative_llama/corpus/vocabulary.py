@@ -65,10 +65,6 @@ class Vocabulary:
             runtime().check(function(pointer("struct llama_vocab *", vocab), found))
         return int(found[0])
 
-    @property
-    def model(self) -> LlamaModel:
-        return self._model
-
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[Any]:
         """The `llama_vocab` pointer. Closing the model waits until it is given back."""
