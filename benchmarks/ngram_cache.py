@@ -6,6 +6,7 @@ The replayed text is held out of the first text folder. docs/caches.md has the m
 """
 
 import argparse
+import bisect
 import hashlib
 import os
 import random
@@ -33,8 +34,8 @@ from tools.smollm import smollm
 
 MB = 10**6
 SUFFIXES = {".py", ".pyi", ".c", ".cpp", ".h", ".hpp", ".cu", ".md", ".rst"}
-REPLAYED_BYTES = 600_000
-CONTEXT, DRAFT = 4096, 8
+REQUESTS, CONTEXT, DRAFT = 35, 4096, 8
+REPLAYED_BYTES = 600_000  # more than those requests take
 OURS = [sys.executable, "-m", "speculative_llama.cli", "cache"]
 
 
@@ -130,14 +131,14 @@ def compare_create(model: Path, work: Path, size: int) -> dict[str, object]:
     }
 
 
-def cut_to_whole_requests(model: Path, work: Path) -> Path:
-    """llama-lookup-stats leaves out a last request that is not whole."""
-    vocabulary = Vocabulary.load(model)
-    [tokens] = vocabulary.tokenize([(work / "replayed.txt").read_text()])
-    kept = tokens[: (len(tokens) - 8) // CONTEXT * CONTEXT + 8].tolist()
-    cut = work / "replayed-whole.txt"
-    cut.write_bytes(vocabulary.model.detokenize(kept, special=True))
-    return cut
+def start_of(text: str, n_tokens: int, vocabulary: Vocabulary) -> str:
+    """The start that has that many tokens, give or take a few."""
+
+    def count(end: int) -> int:
+        return len(next(vocabulary.tokenize([text[:end]])))
+
+    end = bisect.bisect(range(len(text)), n_tokens, key=count)
+    return text[:end]
 
 
 def bytes_to_draft(model: Path, cache: Path, n_sequences: int) -> int:
@@ -166,14 +167,18 @@ def replays(model: Path, text: Path, cache: Path | None) -> tuple[Run, Run]:
     """Upstream's, and ours."""
     their_options = ("--spec-draft-n-max", DRAFT, *(("-lcs", cache) if cache else ()))
     our_options = ("--draft-n-max", DRAFT, *(("--static", cache) if cache else ()))
+    # It logs from a thread, and on a busy machine can exit before its last lines are out.
+    tries = (upstream("llama-lookup-stats", model, text, *their_options) for _ in range(10))
     return (
-        upstream("llama-lookup-stats", model, text, *their_options),
+        next(done for done in tries if "n_accept" in done.output),
         run(*OURS, "stats", text, "-m", model, "-c", CONTEXT, "-t", 1, *our_options),
     )
 
 
 def compare_replays(model: Path, work: Path, megabytes: Sequence[int], repeats: int) -> None:
-    text, median = cut_to_whole_requests(model, work), statistics.median
+    text, median = work / "replayed.txt", statistics.median
+    # llama-lookup-stats leaves out a last request that is not whole.
+    text.write_text(start_of(text.read_text(), REQUESTS * CONTEXT + 8, Vocabulary.load(model)))
     drafting: list[dict[str, object]] = []
     loading: list[dict[str, object]] = []
     for size in [0, *megabytes]:

@@ -16,7 +16,8 @@ namespace {
 constexpr int32_t kVocabulary = 259;
 
 std::string mutated(std::string bytes, std::mt19937 &random) {
-    const int32_t telling[] = {0, 1, -1, -2, 2, 33, kVocabulary - 1, kVocabulary, INT32_MAX, INT32_MIN};
+    const int32_t telling[] = {0,           1,         -1,       -2, 2, 33, kVocabulary - 1,
+                               kVocabulary, INT32_MAX, INT32_MIN};
     for (auto n = 1 + random() % 3; n > 0 && bytes.size() >= 4; --n) {
         const size_t word = random() % (bytes.size() / 4) * 4;
         const size_t length = 4 * (random() % 12);

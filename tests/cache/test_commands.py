@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.ngram_cache import start_of
 from speculative_llama import cli
 from speculative_llama.bench.upstream_tools import upstream_tool
 from speculative_llama.cache import building, records
@@ -153,17 +154,20 @@ def test_upstreams_programs_and_ours_agree(cache, name):
     cache("merge", "ours.bin", "saved.bin", "theirs.bin", "-o", "our-sum.bin")
     assert read(Path("our-sum.bin")) == read(Path("their-sum.bin"))
 
-    # Upstream leaves out a last stretch that is not whole, so make it two tokens long.
+    # Upstream leaves out a last stretch that is not whole, so make it very short.
     vocabulary = Vocabulary.load(model)
-    tokens = next(vocabulary.tokenize([replayed.read_text()]))[: 16 * 1024 + 2].tolist()
-    Path("replayed.txt").write_bytes(vocabulary.model.detokenize(tokens))
+    Path("replayed.txt").write_text(start_of(replayed.read_text(), 12 * 1024 + 8, vocabulary))
     for ours, theirs in (
         ((), ()),
-        (("--static", "theirs.bin"), ("-lcs", "ours.bin")),
-        (("--dynamic", "their-sum.bin"), ("-lcd", "our-sum.bin")),
+        (("--static", "theirs.bin"), ("-lcs", "theirs.bin")),
+        (("--static", "ours.bin"), ("-lcs", "ours.bin")),
+        (("--dynamic", "our-sum.bin"), ("-lcd", "our-sum.bin")),
     ):
-        log = upstream("stats", *settings, "-f", "replayed.txt", *theirs)
+        # It logs from a thread, and on a busy machine can exit before its last lines are out.
+        logs = (upstream("stats", *settings, "-f", "replayed.txt", *theirs) for _ in range(10))
+        log = next(log for log in logs if "n_accept" in log)
         output = cache("stats", "replayed.txt", "-m", model, "-c", 1024, *ours)
+        assert 0 < number("tokens", output) - 12 * 1024 < 16
         their_rate = number("n_accept", log) / number("n_drafted", log)
         our_rate = number("accepted", output) / number("drafted", output)
         assert their_rate > 0.1 and our_rate == pytest.approx(their_rate, abs=0.002)

@@ -46,7 +46,7 @@ class Tally:
     def sums(self) -> Iterator[tuple[Rows, float]]:
         """Blocks of summed rows, each with the part of all the work that it took.
 
-        The rows of an n-gram stand together, by token. Their order depends on the sums alone.
+        The rows of an n-gram stand together. Their order depends on the sums alone.
         """
         self._spill()
         rows_before = sum((run - run[0] for run in self._runs), np.zeros(_N_SHARES + 1, np.intp))
@@ -88,7 +88,8 @@ def _shares(rows: Rows) -> npt.NDArray[np.uint16]:
 
 
 def _summed(rows: Rows) -> Rows:
-    rows = rows.take(np.lexsort((rows[:, FOLLOWER], *_halves(rows), _shares(rows))), axis=0)
+    # Of equal counts the last is drafted, and a lower id is as a rule a commoner token.
+    rows = rows.take(np.lexsort((-rows[:, FOLLOWER], *_halves(rows), _shares(rows))), axis=0)
     firsts = run_starts(rows[:, :COUNT])
     summed = rows.take(firsts, axis=0)
     summed[:, COUNT] = np.add.reduceat(rows[:, COUNT], firsts, dtype=np.int64).clip(max=MAX_COUNT)
