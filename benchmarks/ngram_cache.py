@@ -151,7 +151,7 @@ def bytes_to_draft(model: Path, cache: Path, n_sequences: int) -> int:
     params = llm.context_params
     params.n_seq_max, params.n_ctx = n_sequences, 256 * n_sequences
     with Speculator(LlamaContext(model=llm._model, params=params, verbose=False), "none") as spec:
-        prompt = llm.tokenize(b"if __name__ ==")
+        prompt = llm.tokenize(b"if __name__ == '__")
         for seq_id in range(n_sequences):
             spec.begin(seq_id=seq_id)
             spec.eval(prompt[:-1], seq_id)

@@ -97,17 +97,18 @@ class Guesser {
     }
 
     template <typename Followers>
-    Follower reweigh(const Followers &followers, Follower best, uint64_t total) const {
+    Follower reweigh(const Followers &followers, Follower best, uint64_t total) {
+        const CountTable::Followers &fixed = static_followers();
         // llama.cpp's products overflow an int32; ours could overflow an int64.
         const auto weight = [](uint32_t count) { return count == 0 ? 1.0 : 100.0 * count; };
-        const double most_weight = weight(static_->best().count);
-        double best_score = best.count * weight(static_->count_of(best.token));
+        const double most_weight = weight(fixed.best().count);
+        double best_score = best.count * weight(fixed.count_of(best.token));
         if (static_cast<double>(total - best.count) * most_weight <= best_score) {
             return best;
         }
         followers.for_each([&](Follower other) {
             if (other.token != best.token && other.count * most_weight > best_score) {
-                const double score = other.count * weight(static_->count_of(other.token));
+                const double score = other.count * weight(fixed.count_of(other.token));
                 best = score > best_score ? other : best;
                 best_score = std::max(score, best_score);
             }

@@ -38,7 +38,9 @@ void sort_by_token(Follower *items, size_t size, size_t n_vocab, std::vector<Fol
         return;
     }
     for (unsigned shift = 0; (n_vocab - 1) >> shift != 0; shift += 8) {
-        const auto digit = [&](Follower item) { return static_cast<uint8_t>(item.token >> shift); };
+        const auto digit = [&](Follower item) {
+            return static_cast<uint8_t>(static_cast<uint32_t>(item.token) >> shift);
+        };
         std::array<uint32_t, 257> starts{};
         spare.assign(items, items + size);
         for (const Follower item : spare) {
@@ -126,7 +128,7 @@ class CountTable::Loader {
         check_followers({followers, size}, ++n_records_);
         if (size > kMostScanned) {
             const Followers scanned({followers, size}, nullptr);
-            head[kMaxOrder] = ~static_cast<int32_t>(table_.summaries_.size());
+            head[kMaxOrder] = -1 - static_cast<int32_t>(table_.summaries_.size());
             table_.summaries_.push_back(
                 {scanned.total(), scanned.top(), static_cast<uint32_t>(size)});
             sort_by_token(followers, size, n_vocab_, spare_);
@@ -204,7 +206,7 @@ Ngram CountTable::ngram_at(size_t at) const {
 CountTable::Followers CountTable::followers_at(size_t at) const {
     const int32_t size = words_[at + kMaxOrder];
     const auto *first = reinterpret_cast<const Follower *>(&words_[at + kHeadWords]);
-    const Summary *summary = size < 0 ? &summaries_[~size] : nullptr;
+    const Summary *summary = size < 0 ? &summaries_[-1 - size] : nullptr;
     return {{first, size < 0 ? summary->size : static_cast<uint32_t>(size)}, summary};
 }
 

@@ -71,7 +71,7 @@ class CountTable {
     // The slot that leads to `ngram`, or else the empty one that would.
     size_t slot_of(const Ngram &ngram, uint64_t hash) const;
 
-    // The file, except that a long record has the complement of its summary's index for its n.
+    // The file, except that a long record has -1 less its summary's index for its n.
     std::unique_ptr<int32_t[]> words_;
     size_t n_words_ = 0;
     std::vector<Summary> summaries_;

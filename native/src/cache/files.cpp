@@ -32,7 +32,7 @@ constexpr int kOwnerOnly = 0600;
 // Each of these tells of failure through its result and errno.
 #ifdef _WIN32
 
-File open_file(const Path &path, int flags, const char *mode, int /*permissions*/ = 0) {
+File open_file(const Path &path, unsigned flags, const char *mode, int /*permissions*/ = 0) {
     const int number = _wopen(path.c_str(), flags | _O_BINARY | _O_NOINHERIT, _S_IREAD | _S_IWRITE);
     return File(number < 0 ? nullptr : _fdopen(number, mode));
 }
@@ -73,8 +73,9 @@ bool sync_folder(const Path & /*folder*/) {
 
 #else
 
-File open_file(const Path &path, int flags, const char *mode, int permissions = 0) {
-    const int number = open(path.c_str(), flags | O_CLOEXEC | O_NOFOLLOW, permissions);
+File open_file(const Path &path, unsigned flags, const char *mode, int permissions = 0) {
+    const int number =
+        open(path.c_str(), static_cast<int>(flags | unsigned{O_CLOEXEC | O_NOFOLLOW}), permissions);
     return File(number < 0 ? nullptr : fdopen(number, mode));
 }
 
