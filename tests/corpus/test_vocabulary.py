@@ -14,7 +14,7 @@ SOURCE = "".join(path.read_text() for path in Path(speculative_llama.__file__).p
 
 
 def whole(vocabulary, text):
-    return vocabulary._model.tokenize(text.encode(), add_bos=False, special=True)
+    return vocabulary.model.tokenize(text.encode(), add_bos=False, special=True)
 
 
 @pytest.mark.parametrize("name", ["llama-spm", "gpt-2"])

@@ -46,7 +46,7 @@ MEMORIES = [
     Setup("hybrid", "suffix"),
     Setup("recurrent", "suffix"),
 ]
-LOOKUPS = [Setup("dense", kind) for kind in SHORT_MATCHES]
+LOOKUPS = [Setup("dense", kind) for kind in [*SHORT_MATCHES, "ngram-cache"]]
 DRAFT_MODELS = [
     Setup("dense", "draft-simple", "dense-draft"),
     Setup("hybrid", "draft-simple", "recurrent-draft", SNAPSHOTS),

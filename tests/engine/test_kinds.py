@@ -17,7 +17,7 @@ from tests.support import (
 )
 
 SETUPS = [
-    *[("dense", kind, None) for kind in ["auto", "suffix", *SHORT_MATCHES]],
+    *[("dense", kind, None) for kind in ["auto", "suffix", "ngram-cache", *SHORT_MATCHES]],
     *[("dense", f"draft-{head}", head) for head in HEADS],
     *[("dense", "auto", draft) for draft in ["dense-draft", "eagle3", "dspark"]],
     *[(model, "auto", None) for model in ["swa", "hybrid", "recurrent"]],

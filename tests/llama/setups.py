@@ -83,7 +83,7 @@ SETUPS = [
     Setup("dense", "auto", "dense-draft", TREES),
     Setup("dense", "suffix", options=TREES | {"tree_expansion": "recency"}),
     Setup("dense", options={"history_tokens": 64, "history_scopes": 1}),
-    *[Setup("dense", kind) for kind in ["suffix", *SHORT_MATCHES]],
+    *[Setup("dense", kind) for kind in ["suffix", "ngram-cache", *SHORT_MATCHES]],
     *[Setup("dense", f"draft-{head}", head) for head in HEADS],
     *[Setup("dense", "auto", draft) for draft in ["dense-draft", "eagle3", "dflash"]],
     *[Setup(model) for model in ["swa", "recurrent", "hybrid", "hybrid-mtp"]],
