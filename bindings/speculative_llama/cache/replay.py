@@ -1,14 +1,26 @@
 """Judges caches on recorded text, as llama-lookup-stats does."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 from speculative_llama.cache.records import NO_TOKEN
 from speculative_llama.corpus.vocabulary import TokenArray
 from speculative_llama.predictor import Predictor
 
+_TOKENS_AT_ONCE = 2**18
 
-def requests_of(tokens: Iterable[TokenArray], context: int) -> Iterator[list[int]]:
-    """Each document of a `token_stream`, in stretches of at most `context` tokens."""
+
+def replay_all(predictor: Predictor, tokens: Iterable[TokenArray], context: int) -> None:
+    """Runs a `token_stream` as if a model generated it. The predictor counts its guesses."""
+    requests = _requests(tokens, context)
+    # Many at a time, so that the threads that tokenise rest while drafting is timed.
+    while texts := list(itertools.islice(requests, _TOKENS_AT_ONCE // context + 1)):
+        for text in texts:
+            _replay(predictor, text)
+
+
+def _requests(tokens: Iterable[TokenArray], context: int) -> Iterator[list[int]]:
+    """Each document, in stretches of at most `context` tokens."""
     waiting: list[int] = []
     for part in tokens:
         waiting += part.tolist()
@@ -20,8 +32,7 @@ def requests_of(tokens: Iterable[TokenArray], context: int) -> Iterator[list[int
             del waiting[:context]
 
 
-def replay(predictor: Predictor, text: list[int]) -> None:
-    """Runs one request as if a model generated `text`, so that the predictor counts its guesses."""
+def _replay(predictor: Predictor, text: list[int]) -> None:
     predictor.begin()
     start, end = 0, 1
     while start < len(text):

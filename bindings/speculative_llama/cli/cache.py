@@ -63,7 +63,7 @@ def merge(args: argparse.Namespace) -> int:
 
 
 def stats(args: argparse.Namespace) -> int:
-    from speculative_llama.cache.replay import replay, requests_of
+    from speculative_llama.cache.replay import replay_all
     from speculative_llama.corpus.vocabulary import Vocabulary
     from speculative_llama.predictor import Predictor
     from speculative_llama.runtime import runtime
@@ -77,8 +77,7 @@ def stats(args: argparse.Namespace) -> int:
         vocabulary.model, "ngram-cache", {**options, "draft_n_max": args.draft_n_max}
     ) as predictor:
         load_seconds = time.perf_counter() - started
-        for text in requests_of(_tokens(args, vocabulary), args.context):
-            replay(predictor, text)
+        replay_all(predictor, _tokens(args, vocabulary), args.context)
         found = predictor.stats()
     each = 1e6 * found.draft_seconds / max(found.drafted, 1)
     print(f"tokens:     {found.generated:,} ({found.tokens_per_step:.3f} a step)")

@@ -26,7 +26,7 @@ constexpr Bar kStrict[] = {{4, 75}, {3, 66}, {2, 66}, {2, 66}};
 // tables are only looked at when they have a say.
 class Guesser {
   public:
-    Guesser(const Caches &caches, const CountTrie &learned, const CountTrie &own,
+    Guesser(const Caches &caches, const LearnedCounts &learned, const CountTrie &own,
             CountTrie::Place place, const Tail &tail)
         : caches_(caches), learned_(learned), own_(own), own_place_(place), tail_(tail) {}
 
@@ -42,7 +42,6 @@ class Guesser {
     void advance(Token token) {
         own_place_ = own_.advance(own_place_, token);
         tail_.push(token);
-        ++n_unlearned_;
         static_.reset();
     }
 
@@ -59,16 +58,13 @@ class Guesser {
 
     Token from_earlier_texts() {
         const CountTable &file = caches_.dynamic_counts();
-        auto place = learned_place();
-        for (uint32_t order = file.empty() ? place.order : tail_.size(); order > 0; --order) {
-            place = place.order > order ? learned_.shorter(place) : place;
-            const auto fresh =
-                learned_.followers(place.order == order ? place : CountTrie::Place{});
+        for (uint32_t order = tail_.size(); order > 0; --order) {
+            const Ngram ngram = tail_.ngram(order);
+            const auto stored = file.empty() ? CountTable::Followers() : file.find(ngram);
             const Bar &bar = kStrict[order - 1];
-            const Token token =
-                file.empty()
-                    ? favourite(fresh, bar)
-                    : favourite(SummedFollowers(file.find(tail_.ngram(order)), fresh), bar);
+            const Token token = stored.all().empty()
+                                    ? favourite(learned_.find_clear(ngram), bar)
+                                    : favourite(SummedFollowers(stored, learned_.find(ngram)), bar);
             if (token != kNoToken) {
                 return token;
             }
@@ -116,17 +112,6 @@ class Guesser {
         return best;
     }
 
-    CountTrie::Place learned_place() {
-        if (n_unlearned_ >= tail_.size()) {
-            learned_place_ = {};
-        }
-        for (const Token token : tail_.last(std::min(n_unlearned_, tail_.size()))) {
-            learned_place_ = learned_.advance(learned_place_, token);
-        }
-        n_unlearned_ = 0;
-        return learned_place_;
-    }
-
     const CountTable::Followers &static_followers() {
         if (!static_) {
             static_ = tail_.size() < kStaticOrder
@@ -137,12 +122,10 @@ class Guesser {
     }
 
     const Caches &caches_;
-    const CountTrie &learned_;
+    const LearnedCounts &learned_;
     const CountTrie &own_;
     CountTrie::Place own_place_;
     Tail tail_;
-    CountTrie::Place learned_place_;
-    uint32_t n_unlearned_ = kMaxOrder; // tokens that `learned_place_` is behind
     std::optional<CountTable::Followers> static_;
 };
 
@@ -175,13 +158,17 @@ void CacheDrafter::restart(SeqId seq, const Tokens & /*history*/, size_t n_kept)
 
 void CacheDrafter::draft(const DraftRequest &request, Draft &draft) {
     Lane &lane = lanes_[request.seq];
+    const LearnedCounts &learned = lane.is_private ? nothing_learned_ : caches_.learned_counts();
+    Tail tail(request.history);
+    tail.push(draft[0].token);
+    // These arrive while the new tokens are counted.
+    for (uint32_t order = tail.size(); order > 0; --order) {
+        learned.expect(tail.ngram(order));
+    }
     lane.follow(request.history, draft[0].token);
     if (lane.n_counted < kStaticOrder) {
         return;
     }
-    Tail tail(request.history);
-    tail.push(lane.root);
-    const CountTrie &learned = lane.is_private ? nothing_learned_ : caches_.learned_counts();
     Guesser guesser(caches_, learned, lane.counts, lane.end, tail);
     for (size_t n_left = std::min(max_draft_, request.limit); n_left > 0; --n_left) {
         const Token token = guesser.guess();

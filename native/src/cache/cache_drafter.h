@@ -38,7 +38,7 @@ class CacheDrafter : public Drafter {
     const Caches &caches_;
     std::vector<Lane> lanes_;
     size_t max_draft_;
-    CountTrie nothing_learned_;
+    LearnedCounts nothing_learned_;
 };
 
 } // namespace speculative

@@ -2,15 +2,10 @@
 
 #include "error.h"
 
-#include <algorithm>
 #include <exception>
 
 namespace speculative {
 namespace {
-
-// About 180 MB, or 2 million tokens of text. Learning then starts again.
-constexpr size_t kMostLearnedNodes = size_t{4} << 20U;
-constexpr size_t kTokensLearnedAtOnce = 4096;
 
 bool is_same_file(const Path &a, const Path &b) {
     std::error_code ignored;
@@ -69,19 +64,7 @@ void Caches::note(SeqId seq, TokenSpan text) {
         saved_to_->add(context, fresh);
     }
     if (learns_ && !lane.is_private) {
-        learn(context, fresh);
-    }
-}
-
-void Caches::learn(const Tail &context, TokenSpan tokens) {
-    auto place = learned_.enter(context.last(context.size()));
-    for (size_t from = 0; from < tokens.size(); from += kTokensLearnedAtOnce) {
-        if (learned_.n_nodes() + (kMaxOrder + 1) * kTokensLearnedAtOnce > kMostLearnedNodes) {
-            learned_.clear();
-            place = {};
-        }
-        const size_t to = std::min(from + kTokensLearnedAtOnce, tokens.size());
-        place = learned_.count(place, tokens.slice(from, to));
+        learned_.add(context, fresh);
     }
 }
 

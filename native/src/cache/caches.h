@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cache/count_table.h"
-#include "cache/count_trie.h"
 #include "cache/dynamic_file.h"
+#include "cache/learned_counts.h"
 
 #include <map>
 
@@ -28,7 +28,7 @@ class Caches {
     const CountTable &static_counts() const { return table_of(used_.static_file); }
     const CountTable &dynamic_counts() const { return table_of(used_.dynamic_file); }
     // All text that has been noted while `learns` was set.
-    const CountTrie &learned_counts() const { return learned_; }
+    const LearnedCounts &learned_counts() const { return learned_; }
 
     // From here on, a sequence's text may be noted.
     void watch(SeqId seq) { lanes_[seq].watched = true; }
@@ -73,7 +73,6 @@ class Caches {
 
     static Shared load(const std::string &name, const Shared &kept, size_t n_vocab, bool optional);
     const CountTable &table_of(const Shared &file) const { return file ? file->table : no_counts_; }
-    void learn(const Tail &context, TokenSpan tokens);
     void unwatch_all();
     void drop_unsaved();
     void leave_inherited_text();
@@ -83,7 +82,7 @@ class Caches {
     Pair kept_; // the last file of each role, in use or not
     CountTable no_counts_;
     bool learns_ = false;
-    CountTrie learned_;
+    LearnedCounts learned_;
     std::map<Path, DynamicFile> files_; // the one in use, and earlier ones until they are saved
     DynamicFile *saved_to_ = nullptr;
     int process_ = process_id();

@@ -16,14 +16,6 @@ constexpr uint64_t kMaxFileBytes = (uint64_t{16} << 30U) - 1;
 // Small enough to be checked before it leaves the processor's cache.
 constexpr size_t kWordsPerRead = size_t{64} << 10U;
 
-uint64_t hash_of(const Ngram &ngram) {
-    std::array<uint64_t, 2> halves{};
-    std::memcpy(halves.data(), ngram.data(), sizeof(Ngram));
-    uint64_t hash = halves[0] * 0x9E3779B97F4A7C15ULL;
-    hash = (hash ^ (hash >> 32U) ^ halves[1]) * 0xD6E8FEB86659FD93ULL;
-    return (hash ^ (hash >> 32U)) * 0xD6E8FEB86659FD93ULL;
-}
-
 template <typename T>
 std::unique_ptr<T[]> uninitialised(size_t size) {
     std::unique_ptr<T[]> array(new T[size]);

@@ -3,6 +3,7 @@
 #include "token.h"
 
 #include <array>
+#include <cstring>
 
 namespace speculative {
 
@@ -12,6 +13,14 @@ constexpr uint32_t kStaticOrder = 2;
 
 // As a file has it: the oldest token first, filled up with kNoToken.
 using Ngram = std::array<Token, kMaxOrder>;
+
+inline uint64_t hash_of(const Ngram &ngram) {
+    std::array<uint64_t, 2> halves{};
+    std::memcpy(halves.data(), ngram.data(), sizeof(Ngram));
+    uint64_t hash = halves[0] * 0x9E3779B97F4A7C15ULL;
+    hash = (hash ^ (hash >> 32U) ^ halves[1]) * 0xD6E8FEB86659FD93ULL;
+    return (hash ^ (hash >> 32U)) * 0xD6E8FEB86659FD93ULL;
+}
 
 // How often a token came after an n-gram, as a file has it.
 struct Follower {
