@@ -3,7 +3,7 @@
 # fmt: off
 
 SPECULATIVE_ABI_MAJOR = 1
-SPECULATIVE_ABI_MINOR = 3
+SPECULATIVE_ABI_MINOR = 4
 SPECULATIVE_OK = 0
 SPECULATIVE_ERROR_ARGUMENT = 1
 SPECULATIVE_ERROR_CALL_ORDER = 2
@@ -75,7 +75,7 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_handle": ("type", (1, 0), "typedef struct speculative_handle speculative_handle;"),
     "speculative_init": ("function", (1, 0), "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);"),
     "speculative_configure": ("function", (1, 1), "speculative_status speculative_configure(speculative_handle *, const speculative_config *);"),
-    "speculative_flush": ("function", (1, 3), "speculative_status speculative_flush(speculative_handle *);"),
+    "speculative_flush": ("function", (1, 4), "speculative_status speculative_flush(speculative_handle *);"),
     "speculative_free": ("function", (1, 0), "void speculative_free(speculative_handle *);"),
     "SPECULATIVE_ROLLBACK_NONE": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_NONE 0"),
     "SPECULATIVE_ROLLBACK_WHOLE": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_WHOLE 1"),

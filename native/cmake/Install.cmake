@@ -13,6 +13,7 @@ set_target_properties(speculative PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 install(TARGETS speculative EXPORT speculative INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES include/speculative.h TYPE INCLUDE)
+install(DIRECTORY licenses TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/speculative)
 install(EXPORT speculative NAMESPACE speculative:: FILE speculative-config.cmake

@@ -48,7 +48,7 @@ struct llama_vocab;
 
 /* A minor version only adds; a major version may remove. Since 1.0. */
 #define SPECULATIVE_ABI_MAJOR 1
-#define SPECULATIVE_ABI_MINOR 3
+#define SPECULATIVE_ABI_MINOR 4
 
 /* The outcome of a call. The numbers are frozen. Since 1.0. */
 typedef int32_t speculative_status;
@@ -286,7 +286,7 @@ SPECULATIVE_API speculative_status speculative_configure(speculative_handle *han
 /*
  * Writes out what the options ask to be saved: it settles, and adds the text that sequences have
  * seen since the last flush to the file lookup_cache_dynamic. That is atomic and durable, and keeps
- * what other processes have added. After a failure, the next flush tries again. Since 1.3.
+ * what other processes have added. After a failure, the next flush tries again. Since 1.4.
  */
 SPECULATIVE_API speculative_status speculative_flush(speculative_handle *handle);
 

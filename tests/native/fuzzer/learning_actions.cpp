@@ -41,6 +41,10 @@ ACTION(forget, 1) {
     host.drop_drafts();
 }
 
+ACTION(flush, 1) {
+    CALL(host, true, speculative_flush, host.handle());
+}
+
 ACTION(get_history, 1) {
     const int32_t *tokens = nullptr;
     uint64_t n_tokens = 0;
