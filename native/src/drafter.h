@@ -21,7 +21,7 @@ struct Request {
     Sampling sampling;
     uint32_t max_tokens = 0;
     std::optional<std::string> scope = ""; // none if it is private
-    CorpusChoice corpus_choice{};
+    CorpusChoice corpus_choice = std::nullopt;
 };
 
 // The room that a draft has to branch in. A drafter is free to ignore it.

@@ -3,9 +3,11 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
+
 from tools.abi import ROOT
 from tools.acceptance import traces
-from tools.acceptance.fit import N_FEATURES, WITNESSES, Floats, fit, read_examples
+from tools.acceptance.fit import WITNESSES, Floats, Model, fit, read_examples
 
 _PRIORS = ROOT / "native" / "src" / "plan" / "priors.h"
 _RECYCLED = tuple(WITNESSES[WITNESSES.index("recycled_any") : WITNESSES.index("runner_up") + 1])
@@ -26,17 +28,27 @@ namespace speculative {{
 """
 
 
-def _table(name: str, weights: Floats) -> str:
-    rows = dict(zip(WITNESSES, weights[:-1].reshape(-1, N_FEATURES), strict=True))
-    # A cache file holds the counts of a corpus.
-    rows["cache"] = rows["corpus"]
-    if unseen := [key for key in ("history", "corpus", "model") if not rows[key].any()]:
-        raise SystemExit(f"no trace has evidence from: {', '.join(unseen)}")
-    lines = "".join(
-        f"    {{{', '.join(f'{weight:6.3f}F' for weight in row)}}}, // {witness}\n"
-        for witness, row in rows.items()
+def _numbers(values: Floats) -> str:
+    return f"{{{', '.join(f'{value:.2f}F' for value in values)}}}"
+
+
+def _tables(name: str, model: Model) -> str:
+    linear, hidden = (
+        dict(zip(WITNESSES, np.split(part[:-1], len(WITNESSES)), strict=True))
+        for part in (model.linear, model.hidden)
     )
-    return f"constexpr Weights {name} = {{{weights[-1]:.3f}F, {{{{\n{lines}}}}}}};\n"
+    if unseen := [key for key in ("history", "corpus", "model") if not linear[key].any()]:
+        raise SystemExit(f"no trace has evidence from: {', '.join(unseen)}")
+    # A cache file holds the counts of a corpus.
+    linear["cache"], hidden["cache"] = linear["corpus"], hidden["corpus"]
+    lines = [f"constexpr LinearWeights kLinear{name} = {{{model.linear[-1]:.2f}F, {{{{"]
+    lines += [f"    {_numbers(row)}, // {witness}" for witness, row in linear.items()]
+    lines += ["}}};", f"constexpr HiddenWeights kHidden{name} = {{"]
+    lines += [f"    {_numbers(model.hidden[-1])},", f"    {_numbers(model.output)},", "    {{"]
+    for witness, rows in hidden.items():
+        used = ",\n      ".join(map(_numbers, rows)) if linear[witness].any() else ""
+        lines.append(f"    {{{{{used}}}}}, // {witness}")
+    return "\n".join([*lines, "}}};\n"])
 
 
 def main() -> None:
@@ -58,8 +70,8 @@ def main() -> None:
     generated = [path for path in recorded if not path.name.startswith("replay")]
     _PRIORS.write_text(
         _HEADER.format(
-            _table("kPriorWithRecycling", fit(read_examples(generated))),
-            _table("kPriorWithoutRecycling", fit(read_examples(recorded, without=_RECYCLED))),
+            _tables("WithRecycling", fit(read_examples(generated))),
+            _tables("WithoutRecycling", fit(read_examples(recorded, without=_RECYCLED))),
         )
     )
 

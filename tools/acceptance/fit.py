@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -14,11 +15,23 @@ _PLAN = ROOT / "native" / "src" / "plan"
 _ENUM = (_PLAN / "evidence.h").read_text().partition("enum class Witness")[2].partition("count,")[0]
 WITNESSES = re.findall(r"^    (\w+),", _ENUM, re.MULTILINE)
 N_FEATURES = 8
+N_HIDDEN = 12
 EVIDENCE = np.dtype(
     [("token", "i4"), ("witness", "u1"), ("features", "f4", N_FEATURES)], align=True
 )
 # Keeps the weights of rare features small.
-_DECAY = 2e-4
+_DECAY = 3e-4
+_STEPS = 3000
+_BATCH = 256
+_RATE = 0.02
+
+
+class Model(NamedTuple):
+    """Each input has a row of `linear` and of `hidden`, and the last input is the bias."""
+
+    linear: Floats
+    hidden: Floats
+    output: Floats
 
 
 @dataclass(frozen=True)
@@ -50,16 +63,42 @@ def chances(examples: Examples, scores: Floats) -> Floats:
     return np.asarray(odds / totals[examples.positions], np.float32)
 
 
-def fit(examples: Examples) -> Floats:
-    """Newton's method, which the likelihood suits as it is concave."""
-    features, starts = examples.features, np.flatnonzero(np.diff(examples.positions, prepend=-1))
-    ridge = np.eye(features.shape[1]) * _DECAY * len(starts)
-    weights = np.zeros(features.shape[1], np.float32)
-    for iteration in range(24):
-        chance = chances(examples, features @ weights)
-        weighted = features * chance[:, None]
-        means = np.add.reduceat(weighted, starts)
-        curvature = weighted.T @ features - means.T @ means + ridge
-        step = np.linalg.solve(curvature, features.T @ (examples.came - chance) - ridge @ weights)
-        weights += (min(1, 0.2 + iteration / 12) * step).astype(np.float32)
-    return weights
+def fit(examples: Examples) -> Model:
+    """Adam, on seeded batches of whole positions."""
+    draw = np.random.default_rng(0)
+    n_inputs = examples.features.shape[1]
+    model = Model(
+        np.zeros(n_inputs, np.float32),
+        draw.normal(0, 0.1, (n_inputs, N_HIDDEN)).astype(np.float32),
+        np.zeros(N_HIDDEN, np.float32),
+    )
+    starts = np.flatnonzero(np.diff(examples.positions, prepend=-1))
+    sizes = np.diff(starts, append=len(examples.positions))
+    means, squares = ([np.zeros_like(part) for part in model] for _ in range(2))
+    for step in range(1, _STEPS + 1):
+        chosen = draw.integers(len(starts), size=_BATCH)
+        positions = np.repeat(np.arange(_BATCH), sizes[chosen])
+        firsts = np.cumsum(sizes[chosen]) - sizes[chosen]
+        rows = (starts[chosen] - firsts)[positions] + np.arange(len(positions))
+        gradients = _gradients(
+            model, Examples(examples.features[rows], positions, examples.came[rows])
+        )
+        rate = _RATE * (1 - step / _STEPS)
+        for part, gradient, mean, square in zip(model, gradients, means, squares, strict=True):
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (gradient**2 - square)
+            part += rate * mean / (np.sqrt(square) + 1e-6)
+    return model
+
+
+def _gradients(model: Model, batch: Examples) -> tuple[Floats, Floats, Floats]:
+    """Of the mean log-likelihood, less the decay."""
+    hidden = np.maximum(batch.features @ model.hidden, 0)
+    scores = batch.features @ model.linear + hidden @ model.output
+    error = (batch.came - chances(batch, scores)) / _BATCH
+    through_hidden = error[:, None] * model.output * (hidden > 0)
+    return (
+        batch.features.T @ error - _DECAY * model.linear,
+        batch.features.T @ through_hidden - _DECAY * model.hidden,
+        hidden.T @ error - _DECAY * model.output,
+    )

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <numeric>
 
 namespace speculative {
 namespace {
@@ -22,27 +21,46 @@ auto find_token(Ratings &ratings, Token token) {
 } // namespace
 
 AcceptanceModel::AcceptanceModel(bool with_recycling)
-    : weights_(with_recycling ? kPriorWithRecycling : kPriorWithoutRecycling) {}
+    : linear_(with_recycling ? kLinearWithRecycling : kLinearWithoutRecycling),
+      hidden_(with_recycling ? kHiddenWithRecycling : kHiddenWithoutRecycling) {}
+
+// Until all evidence is in, a rating's chance is its linear score.
+void AcceptanceModel::weigh(const Evidence &evidence, Rating &rating) const {
+    const auto witness = static_cast<size_t>(evidence.witness);
+    Hidden added{};
+    float score = 0;
+    for (size_t i = 0; i < kFeatures; ++i) {
+        score += evidence.features[i] * linear_.features[witness][i];
+        for (size_t unit = 0; unit < kHiddenUnits; ++unit) {
+            added[unit] += evidence.features[i] * hidden_.features[witness][i][unit];
+        }
+    }
+    rating.chance += score;
+    for (size_t unit = 0; unit < kHiddenUnits; ++unit) {
+        rating.hidden[unit] += added[unit];
+        score += std::max(hidden_.bias[unit] + added[unit], 0.0F) * hidden_.output[unit];
+    }
+    if (score > rating.strongest) {
+        rating.witness = evidence.witness;
+        rating.strongest = score;
+    }
+}
 
 void AcceptanceModel::rate(Span<Evidence> evidences, std::vector<Rating> &ratings) const {
     ratings.clear();
     for (const Evidence &evidence : evidences) {
-        const Features &weights = weights_.by_witness[static_cast<size_t>(evidence.witness)];
-        const float score =
-            std::inner_product(weights.begin(), weights.end(), evidence.features.begin(), 0.0F);
-        const auto known = find_token(ratings, evidence.token);
-        if (known == ratings.end()) {
-            ratings.push_back({evidence.token, weights_.bias + score, evidence.witness, score});
-            continue;
+        auto rating = find_token(ratings, evidence.token);
+        if (rating == ratings.end()) {
+            rating = ratings.insert(
+                rating, {evidence.token, linear_.bias, evidence.witness, -kMaxScore, hidden_.bias});
         }
-        known->chance += score;
-        if (score > known->strongest) {
-            known->witness = evidence.witness;
-            known->strongest = score;
-        }
+        weigh(evidence, *rating);
     }
     float total = 1;
     for (Rating &rating : ratings) {
+        for (size_t unit = 0; unit < kHiddenUnits; ++unit) {
+            rating.chance += std::max(rating.hidden[unit], 0.0F) * hidden_.output[unit];
+        }
         rating.chance = std::exp(std::min(rating.chance, kMaxScore));
         total += rating.chance;
     }
@@ -64,11 +82,11 @@ void AcceptanceModel::learn(Span<Evidence> evidences, Token actual) {
         return kLearningRate * ((rating.token == actual ? 1.0F : 0.0F) - rating.chance);
     };
     for (const Rating &rating : rated_) {
-        weights_.bias += step(rating);
+        linear_.bias += step(rating);
     }
     for (const Evidence &evidence : evidences) {
         const float size = step(*find_token(rated_, evidence.token));
-        Features &weights = weights_.by_witness[static_cast<size_t>(evidence.witness)];
+        Features &weights = linear_.features[static_cast<size_t>(evidence.witness)];
         for (size_t i = 0; i < kFeatures; ++i) {
             weights[i] += size * evidence.features[i];
         }

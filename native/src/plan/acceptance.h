@@ -4,23 +4,37 @@
 
 namespace speculative {
 
+constexpr size_t kHiddenUnits = 12;
+using Hidden = std::array<float, kHiddenUnits>;
+
 struct Rating {
     Token token;
     float chance;
     Witness witness; // the one that spoke for it most
-    float strongest; // what that one added to its score
+    float strongest; // the score that that one alone would give
+    Hidden hidden;
 };
 
-struct Weights {
+template <typename T>
+using ByWitness = std::array<T, static_cast<size_t>(Witness::count)>;
+
+struct LinearWeights {
     float bias;
-    std::array<Features, static_cast<size_t>(Witness::count)> by_witness;
+    ByWitness<Features> features;
+};
+
+struct HiddenWeights {
+    Hidden bias;
+    Hidden output;
+    ByWitness<std::array<Hidden, kFeatures>> features;
 };
 
 // Turns evidence into the chance that each token is the next, and learns from what came.
 //
 // It is a multinomial logistic model whose classes are the proposed tokens and "none of them". A
-// token's score is the sum over its evidence, so witnesses that agree strengthen each other and
-// those that disagree compete.
+// token's score sums its evidence, so witnesses that agree strengthen each other and those that
+// disagree compete. A few rectified units add how witnesses qualify each other; only the linear
+// weights go on learning.
 class AcceptanceModel {
   public:
     // A match says less where recycled logits could have confirmed it and do not.
@@ -30,7 +44,10 @@ class AcceptanceModel {
     void learn(Span<Evidence> evidences, Token actual);
 
   private:
-    Weights weights_;
+    void weigh(const Evidence &evidence, Rating &rating) const;
+
+    LinearWeights linear_;
+    const HiddenWeights &hidden_;
     std::vector<Rating> rated_;
 };
 

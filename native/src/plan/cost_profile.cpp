@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kTile = 4;
 
 // 0 unless all of the text is a number.
-uint64_t parse_count(std::string_view text) {
+uint64_t parse_count(const std::string &text) {
     uint64_t value = 0;
     const char *end = text.data() + text.size();
     const auto result = std::from_chars(text.data(), end, value);

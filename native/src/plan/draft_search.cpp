@@ -15,10 +15,9 @@ void DraftSearch::truncate(size_t n_kept) {
 void DraftSearch::follow(const Tokens &history, Token root, Span<Source *> sources,
                          AcceptanceModel &model) {
     // The last root is the one token of the text that the history may not have taken up.
-    if (const size_t last = text_.size() - 1; !text_.empty()) {
-        if (text_[last] != (last < history.size() ? history[last] : root)) {
-            truncate(last);
-        }
+    if (const size_t last = text_.size() - 1;
+        !text_.empty() && text_[last] != (last < history.size() ? history[last] : root)) {
+        truncate(last);
     }
     if (text_.size() <= history.size()) {
         text_.insert(text_.end(), history.begin() + static_cast<ptrdiff_t>(text_.size()),
