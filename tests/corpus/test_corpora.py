@@ -137,7 +137,7 @@ def test_opening_samples_a_large_index_to_its_end(corpora, tmp_path):
 def test_the_fingerprint_of_stored_indexes_stays(corpora):
     expected = 0xCBF29CE484222325
     for token in range(corpora.vocabulary.size):
-        for byte in corpora.vocabulary._model.token_get_text(token).encode() + b"\0":
+        for byte in corpora.vocabulary.model.token_get_text(token).encode() + b"\0":
             expected = (expected ^ byte) * 0x100000001B3 % 2**64
     assert corpora.vocabulary.fingerprint == expected
 

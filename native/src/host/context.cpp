@@ -47,7 +47,7 @@ int32_t Context::stage_token(const Row &row) {
     return index;
 }
 
-int32_t Context::try_decode(const Batch &batch) {
+int32_t Context::try_decode(const Batch &batch, Span<float> embedding) {
     llama_batch_ext *staged = staged_.get();
     llama_batch_ext_clear(staged);
     for (const Row &row : batch) {
@@ -59,6 +59,9 @@ int32_t Context::try_decode(const Batch &batch) {
         llama_batch_ext_set_output_logits(staged, index, row.output);
         if (takes_state()) {
             stage_zero_state(index);
+        }
+        if (!embedding.empty()) {
+            llama_batch_ext_set_embd_token(staged, index, {embedding.begin(), 1, embedding.size()});
         }
     }
     return llama_process(context_, LLAMA_PROCESS_TYPE_DECODE, staged);

@@ -36,8 +36,8 @@ class Context {
     // give it zeros.
     bool takes_state() const { return !zero_state_.empty(); }
 
-    // Returns llama_decode's result: 0 on success.
-    int32_t try_decode(const Batch &batch);
+    // Returns llama_decode's result: 0 on success. Each token also gets `embedding`, if any.
+    int32_t try_decode(const Batch &batch, Span<float> embedding = {});
     void decode(const Batch &batch);
     // Decodes `tokens` from index `from` on, each at the position of its index.
     void replay(SeqId seq, TokenSpan tokens, size_t from);

@@ -19,11 +19,12 @@ constexpr size_t kSizes[] = {1, 1, 1, 4, 2, 8, 16, 3, 12, 6, 1, 32, 24, 5};
 constexpr double kAttentionSlowdown = 6;
 constexpr double kKernelAttentionSlowdown = 4.7;
 
-// Threads that wait for a core make times erratic, and use up the budget early.
+// Threads that wait for a core make times erratic, and use up the budget early. Half of the
+// single tokens follow another size, and are slower anyway for building a graph.
 bool agree(std::vector<double> singles) {
     constexpr double kTolerance = 1.25;
     std::sort(singles.begin(), singles.end());
-    return singles.size() >= 3 && singles[singles.size() / 2] <= kTolerance * singles.front();
+    return singles.size() >= 3 && singles[singles.size() / 3] <= kTolerance * singles.front();
 }
 
 } // namespace

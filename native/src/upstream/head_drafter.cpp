@@ -53,7 +53,9 @@ void HeadDrafter::close_gap(SeqId seq, size_t position) {
 void HeadDrafter::bridge(const Row &next) {
     if (lacks_last_state_[next.seq] &&
         context_.n_held(next.seq) + 1 == static_cast<size_t>(next.position)) {
-        context_.try_decode({{next.token, next.position - 1, next.seq, false}});
+        // Given no state at all, it would read whatever its input buffer holds.
+        const std::vector<float> zeros(llama_model_n_embd(context_.model()));
+        context_.try_decode({{next.token, next.position - 1, next.seq, false}}, zeros);
     }
     lacks_last_state_[next.seq] = false;
 }
