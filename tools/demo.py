@@ -70,7 +70,7 @@ def main() -> None:
         f"\nSpeed-up          {speculative.tokens_per_second / plain.tokens_per_second:.2f}x"
         f"\nAccepted          {stats.accepted} of {stats.drafted} drafted tokens"
         f" ({stats.acceptance_rate:.0%})"
-        f"\nSame tokens       {'yes' if same else 'no: llama.cpp rounds differently in batches'}"
+        f"\nSame tokens       {'yes' if same else 'no: rounding decided a near tie otherwise'}"
     )
 
 

@@ -7,7 +7,15 @@
 
 using namespace speculative;
 
+// Two profiles of a busy machine, each with one size that was measured far too slow.
+void check_outliers() {
+    const auto convex = CostProfile::parse("1=35 4=36 8=49 12=70 16=158 32=196").smoothed(32);
+    CHECK(convex.cost(16) > 90 && convex.cost(16) < 100 && convex.cost(10) < 60);
+    CHECK(CostProfile::parse("1=33 4=93 8=250 16=243").cost(32) > 450);
+}
+
 int main() {
+    check_outliers();
     std::mt19937 random(1);
     std::uniform_real_distribution<double> unit(0, 1);
     int n_drafting = 0;

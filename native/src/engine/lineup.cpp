@@ -145,9 +145,12 @@ void Lineup::reset_lookups() {
 std::unique_ptr<Drafter> Lineup::make_planned(std::unique_ptr<CostlyDrafter> costly) const {
     Contexts *contexts = venue_.contexts;
     Planner::Setting planner{std::min(limit_, draft_n_max(config_, kPlannedDraft)), 0, false};
+    CostProfile profile = contexts != nullptr ? contexts->profile() : *venue_.profile;
     if (contexts != nullptr) {
         planner.attention_share = attention_share(contexts->target());
-        planner.smooth = has_kernel(contexts->target().model());
+        if (has_kernel(contexts->target().model())) {
+            profile = profile.smoothed(planner.max_guesses + 1);
+        }
         planner.replays = contexts->target_rollback().type() == SPECULATIVE_ROLLBACK_WHOLE;
     }
     PlannedDrafter::Setting setting{venue_.n_sequences,
@@ -160,9 +163,8 @@ std::unique_ptr<Drafter> Lineup::make_planned(std::unique_ptr<CostlyDrafter> cos
                                     venue_.corpora,
                                     config_.uses("auto") && (config_.has("lookup_cache_static") ||
                                                              config_.has("lookup_cache_dynamic"))};
-    return std::make_unique<PlannedDrafter>(
-        contexts != nullptr ? contexts->profile() : *venue_.profile, std::move(setting),
-        venue_.knowledge, std::move(costly));
+    return std::make_unique<PlannedDrafter>(profile, std::move(setting), venue_.knowledge,
+                                            std::move(costly));
 }
 
 size_t Lineup::max_draft() const {

@@ -61,15 +61,32 @@ double CostProfile::row_cost() const {
     if (largest == 1) {
         return cost;
     }
-    const auto [half, half_cost] = *std::prev(costs_.upper_bound(largest / 2));
-    return std::max(0.0, cost - half_cost) / static_cast<double>(largest - half);
+    // One slow measurement must not make large batches seem free.
+    const auto slope_from = [&last = *costs_.rbegin()](const auto &entry) {
+        return (last.second - entry.second) / static_cast<double>(last.first - entry.first);
+    };
+    return std::max({0.0, slope_from(*costs_.begin()),
+                     slope_from(*std::prev(costs_.upper_bound(largest / 2)))});
 }
 
-double CostProfile::cost(size_t n_rows, bool smooth) const {
+CostProfile CostProfile::smoothed(size_t max_rows) const {
+    CostProfile smooth = *this;
+    for (const auto &[low, low_cost] : costs_) {
+        for (auto high = costs_.upper_bound(low); high != costs_.end(); ++high) {
+            const double slope = (high->second - low_cost) / static_cast<double>(high->first - low);
+            for (size_t n_rows = low; n_rows < std::min(high->first, max_rows + 1); ++n_rows) {
+                smooth.record(n_rows, low_cost + slope * static_cast<double>(n_rows - low));
+            }
+        }
+    }
+    return smooth;
+}
+
+double CostProfile::cost(size_t n_rows) const {
     if (const auto measured = costs_.find(n_rows); measured != costs_.end()) {
         return measured->second;
     }
-    const size_t tiled = smooth ? n_rows : (n_rows + kTile - 1) / kTile * kTile;
+    const size_t tiled = (n_rows + kTile - 1) / kTile * kTile;
     const auto above = costs_.lower_bound(n_rows);
     const auto [below, below_cost] = *std::prev(above);
     double estimate = below_cost + row_cost() * static_cast<double>(tiled - below);

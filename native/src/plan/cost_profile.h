@@ -17,8 +17,11 @@ class CostProfile {
     void set_draft_step(double nanoseconds) { draft_step_ = nanoseconds; }
 
     bool empty() const { return costs_.empty(); }
-    // Estimates sizes that were not measured: on a line if costs are `smooth`, or else erring high.
-    double cost(size_t n_rows, bool smooth = false) const;
+    // For a kernel whose costs are convex: each size up to `max_rows` on the lower hull of the
+    // measurements, which takes out those that noise has raised.
+    CostProfile smoothed(size_t max_rows) const;
+    // Estimates sizes that were not measured, erring high.
+    double cost(size_t n_rows) const;
     // What one more row costs in a large batch.
     double row_cost() const;
     // One decode of the draft context, or 0 if that was not measured.

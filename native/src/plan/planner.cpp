@@ -14,8 +14,7 @@ Planner::Planner(const CostProfile &profile, const Setting &setting)
     : row_cost_(profile.row_cost()), attention_(row_cost_ * setting.attention_share),
       draft_step_(profile.draft_step()), replays_(setting.replays) {
     for (size_t n_guesses = 0; n_guesses <= setting.max_guesses; ++n_guesses) {
-        costs_.push_back(profile.cost(n_guesses + 1, setting.smooth) *
-                         (n_guesses == 0 ? 1 : kCaution));
+        costs_.push_back(profile.cost(n_guesses + 1) * (n_guesses == 0 ? 1 : kCaution));
     }
 }
 

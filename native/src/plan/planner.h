@@ -14,7 +14,6 @@ class Planner {
         size_t max_guesses;
         double attention_share; // see attention_share()
         bool replays;           // a rejection means decoding the accepted tokens again
-        bool smooth = false;    // see CostProfile::cost()
     };
 
     Planner(const CostProfile &profile, const Setting &setting);
