@@ -143,11 +143,14 @@ def ctrl_c_at(moment):
         if counts and next(moments) == moment:
             raise KeyboardInterrupt
 
+    # Python drops an interrupt that lands in the finaliser of some other test's garbage.
+    gc.disable()
     sys.setprofile(watch)
     try:
         yield
     finally:
         sys.setprofile(None)
+        gc.enable()
 
 
 @every_setup
