@@ -60,6 +60,7 @@ def test_drafts_stay_chains_where_the_memory_or_a_head_needs_them(model, draft):
     assert llm.speculative_info.max_branches == 1
     assert llm.context_params.n_seq_max == 1
     assert complete(llm, temperature=1) == complete(support.plain(model), temperature=1)
+    assert_speculated(llm.speculative_stats)
 
 
 @pytest.mark.parametrize("n_free", range(1, 18, 2))
@@ -69,11 +70,13 @@ def test_a_tree_fits_the_cells_that_are_left(n_free):
     complete(llm, temperature=2)  # so that it has guesses to branch on
     plain.reset(), llm.reset()
     assert complete(llm, prompt, temperature=2) == complete(plain, prompt, temperature=2)
+    assert (llm.speculative_stats.drafted > 0) == (n_free > 1)
 
 
 def test_saved_state_holds_no_branch_and_loads_in_plain_llama():
     llm, plain = with_trees(), support.plain("dense")
     *_, text = complete(llm, temperature=2, max_tokens=60)
+    assert_speculated(llm.speculative_stats)
     plain.load_state(llm.save_state())
     memory = llama_cpp.llama_get_memory(llm.ctx)
     assert [llama_cpp.llama_memory_seq_pos_max(memory, seq) for seq in range(1, 8)] == [-1] * 7
