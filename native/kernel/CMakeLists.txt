@@ -13,8 +13,9 @@ if(NOT SPECULATIVE_KERNEL)
     return()
 endif()
 
-target_sources(speculative_kernel PRIVATE attention_operations.cpp avx2.cpp avx512.cpp hook.cpp
-    internals.cpp packing.cpp team.cpp weight_operation.cpp)
+target_sources(speculative_kernel PRIVATE ggml/attention_operations.cpp ggml/hook.cpp
+    ggml/packing.cpp ggml/symbols.cpp ggml/threads.cpp ggml/weight_operation.cpp isa/avx2.cpp
+    isa/avx512.cpp)
 target_include_directories(speculative_kernel SYSTEM PRIVATE
     "${llama_source}/ggml/src" "${llama_source}/ggml/src/ggml-cpu")
 # ggml goes on calling our hook.
@@ -27,5 +28,5 @@ list(APPEND avx2 $<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc> $<$<CXX_COMPILER_ID
 # GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for ours.
 set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-set_source_files_properties(avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2}")
-set_source_files_properties(avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512}")
+set_source_files_properties(isa/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2}")
+set_source_files_properties(isa/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512}")

@@ -1,11 +1,11 @@
 // Stands in for all but kernel.cpp on systems and processors that have no kernel.
 
-#include "kernel/hook.h"
-#include "kernel/internals.h"
+#include "kernel/ggml/hook.h"
+#include "kernel/ggml/symbols.h"
 
 namespace speculative::kernel {
 
-const Internals *internals() {
+const Symbols *symbols() {
     return nullptr;
 }
 
@@ -27,7 +27,7 @@ bool can_claim(const ggml_tensor & /*weights*/) {
 
 void claim(ggml_tensor & /*weights*/, std::string_view /*instruction_set*/, bool /*pack*/) {}
 
-const char *claimant(const ggml_tensor & /*weights*/) {
+const char *isa_of(const ggml_tensor & /*weights*/) {
     return nullptr;
 }
 

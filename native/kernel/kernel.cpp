@@ -1,8 +1,8 @@
 #include "kernel/kernel.h"
 
 #include "error.h"
-#include "kernel/hook.h"
-#include "kernel/internals.h"
+#include "kernel/ggml/hook.h"
+#include "kernel/ggml/symbols.h"
 
 #include <ggml-cpp.h>
 
@@ -28,7 +28,7 @@ const char *instruction_set(std::string_view name) {
 }
 
 // A GPU takes large batches even of a model with no layers on it, and AMX outruns us.
-bool has_faster_hardware(const kernel::Internals &host) {
+bool has_faster_hardware(const kernel::Symbols &host) {
     for (size_t i = 0; i < host.n_devices(); ++i) {
         const auto type = ggml_backend_dev_type(host.device(i));
         if (type == GGML_BACKEND_DEVICE_TYPE_GPU || type == GGML_BACKEND_DEVICE_TYPE_IGPU) {
@@ -74,7 +74,7 @@ const char *choose_kernel(std::string_view name, const char *model_path) {
     if (*set == '\0' || name != "auto") {
         return set;
     }
-    return !has_faster_hardware(*kernel::internals()) && weights_suit(model_path) ? set : "";
+    return !has_faster_hardware(*kernel::symbols()) && weights_suit(model_path) ? set : "";
 }
 
 void attach_kernel(llama_model *model, std::string_view name) {
@@ -82,7 +82,7 @@ void attach_kernel(llama_model *model, std::string_view name) {
     if (*set == '\0') {
         return;
     }
-    const auto &tensors = kernel::internals()->tensors_of(model);
+    const auto &tensors = kernel::symbols()->tensors_of(model);
     double n_bytes = 0;
     double n_repackable = 0;
     bool has_output = false;
@@ -108,9 +108,9 @@ void attach_kernel(llama_model *model, std::string_view name) {
 }
 
 const char *attached_kernel(const llama_model *model) {
-    if (kernel::internals() != nullptr) {
-        for (const auto &named : kernel::internals()->tensors_of(model)) {
-            if (const char *set = kernel::claimant(*named.second)) {
+    if (kernel::symbols() != nullptr) {
+        for (const auto &named : kernel::symbols()->tensors_of(model)) {
+            if (const char *set = kernel::isa_of(*named.second)) {
                 return set;
             }
         }

@@ -2,7 +2,7 @@
 // nor the order of the cells.
 
 #include "graph.h"
-#include "kernel/hook.h"
+#include "kernel/ggml/hook.h"
 
 #include <algorithm>
 #include <numeric>

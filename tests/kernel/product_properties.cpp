@@ -2,7 +2,7 @@
 // nor packing.
 
 #include "graph.h"
-#include "kernel/hook.h"
+#include "kernel/ggml/hook.h"
 
 #include <cstring>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 // Usage: properties products|attention INSTRUCTION_SET N_CASES
 
 #include "graph.h"
-#include "kernel/hook.h"
+#include "kernel/ggml/hook.h"
 
 #include <string>
 

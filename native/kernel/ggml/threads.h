@@ -8,9 +8,9 @@ struct ggml_compute_params;
 namespace speculative::kernel {
 
 // One of ggml's threads, as it runs an operation together with the others.
-class Team {
+class ThreadContext {
   public:
-    explicit Team(const ggml_compute_params &params);
+    explicit ThreadContext(const ggml_compute_params &params);
 
     size_t index() const { return index_; }
     size_t size() const { return size_; }
@@ -54,13 +54,13 @@ inline Run run_of_job(size_t job, size_t n_threads, size_t n_items) {
 // Shares items among the threads. It calls visit(item, next), where `next` is the item that this
 // thread will take after it, or `item` again.
 template <typename Visit>
-void share_items(const Team &team, size_t n_items, const Visit &visit) {
-    team.start_jobs();
-    Run run = run_of_job(team.index(), team.size(), n_items);
+void share_items(const ThreadContext &thread, size_t n_items, const Visit &visit) {
+    thread.start_jobs();
+    Run run = run_of_job(thread.index(), thread.size(), n_items);
     while (run.begin < n_items) {
         const size_t item = run.begin++;
         if (run.begin == run.end) {
-            run = run_of_job(team.claim_job(), team.size(), n_items);
+            run = run_of_job(thread.claim_job(), thread.size(), n_items);
         }
         visit(item, run.begin < n_items ? run.begin : item);
     }

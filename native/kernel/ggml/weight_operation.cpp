@@ -1,6 +1,6 @@
 // GGML_OP_MUL_MAT with quantised weights.
 
-#include "kernel/operations.h"
+#include "kernel/ggml/operations.h"
 
 #include <algorithm>
 #include <future>
@@ -29,9 +29,9 @@ size_t workspace_size(const Routines &routines, const ggml_tensor &node, size_t 
 // The batch is cut into passes of even size. An item of work is one pass over one tile.
 class Multiplication {
   public:
-    Multiplication(const Claim &claim, const ggml_tensor &node, const Team &team)
+    Multiplication(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread)
         : product_(claim.routines->*product_for(node.src[0]->type)), node_(node),
-          weights_(*node.src[0]), packed_(claim.packed), team_(team),
+          weights_(*node.src[0]), packed_(claim.packed), thread_(thread),
           width_(claim.routines->tile_width), n_blocks_(blocks_per_row(weights_)),
           n_rows_(ggml_nrows(&node)), n_passes_(divide_up(n_rows_, kPassRows)),
           n_tiles_(divide_up(extent(weights_, 1), width_)) {}
@@ -39,8 +39,8 @@ class Multiplication {
     // Each thread takes a run of blocks with all rows of their pass, which lie together afterwards.
     void quantize() const {
         const size_t n_items = n_passes_ * n_blocks_;
-        const size_t end = n_items * (team_.index() + 1) / team_.size();
-        for (size_t item = n_items * team_.index() / team_.size(); item < end;) {
+        const size_t end = n_items * (thread_.index() + 1) / thread_.size();
+        for (size_t item = n_items * thread_.index() / thread_.size(); item < end;) {
             const size_t first_block = item % n_blocks_;
             const size_t count = std::min(n_blocks_ - first_block, end - item);
             quantize_blocks(item / n_blocks_, first_block, count);
@@ -50,7 +50,7 @@ class Multiplication {
 
     void multiply() const {
         const size_t n_items = n_passes_ * n_tiles_;
-        share_items(team_, n_items, [&](size_t item, size_t next) {
+        share_items(thread_, n_items, [&](size_t item, size_t next) {
             const size_t pass = item / n_tiles_;
             const size_t first = item % n_tiles_ * width_;
             product_.multiply({tile_at(first), weights_.nb[1],
@@ -84,19 +84,19 @@ class Multiplication {
     }
     size_t first_row(size_t pass) const { return n_rows_ * pass / n_passes_; }
     char *activations(size_t pass) const {
-        return team_.workspace() + first_row(pass) * n_blocks_ * product_.activation_size;
+        return thread_.workspace() + first_row(pass) * n_blocks_ * product_.activation_size;
     }
 
     const Product &product_;
     const ggml_tensor &node_;
     const ggml_tensor &weights_;
     const char *packed_;
-    const Team &team_;
+    const ThreadContext &thread_;
     size_t width_, n_blocks_, n_rows_, n_passes_, n_tiles_;
 };
 
-void compute(const Claim &claim, const ggml_tensor &node, const Team &team) {
-    const Multiplication multiplication(claim, node, team);
+void compute(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread) {
+    const Multiplication multiplication(claim, node, thread);
     multiplication.quantize();
     multiplication.multiply();
 }

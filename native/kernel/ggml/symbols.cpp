@@ -1,4 +1,4 @@
-#include "kernel/internals.h"
+#include "kernel/ggml/symbols.h"
 
 #include <atomic>
 #include <dlfcn.h>
@@ -19,7 +19,7 @@ bool find(void *library, const char *name, Function *&function) {
     return function != nullptr;
 }
 
-bool find_all(Internals &found) {
+bool find_all(Symbols &found) {
     void *llama = library_of(reinterpret_cast<void *>(llama_model_default_params));
     ggml_backend_reg_t (*backend_named)(const char *) = nullptr;
     if (!find(llama, "_Z29llama_internal_get_tensor_mapB5cxx11PK11llama_model", found.tensors_of) ||
@@ -40,8 +40,8 @@ bool find_all(Internals &found) {
 
 } // namespace
 
-const Internals *internals() {
-    static Internals found;
+const Symbols *symbols() {
+    static Symbols found;
     static std::atomic<bool> complete;
     static std::mutex searching;
     if (!complete) {

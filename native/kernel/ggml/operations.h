@@ -2,13 +2,13 @@
 
 // ggml's operations that we compute, in terms of an instruction set's routines.
 
-#include "kernel/routines.h"
-#include "kernel/team.h"
+#include "kernel/ggml/threads.h"
+#include "kernel/math/routines.h"
 
 namespace speculative::kernel {
 
 // What a tensor's `extra` points to once it is ours.
-struct Claim {
+struct TensorTag {
     const void *signature; // tells it from the `extra` of others
     const char *name;      // of the instruction set
     const Routines *routines;
@@ -19,7 +19,7 @@ struct Operation {
     // Whether we cover the node's types, layout and parameters. It must not depend on the batch.
     bool (*covers)(const ggml_tensor &node);
     size_t (*workspace_size)(const Routines &routines, const ggml_tensor &node, size_t n_threads);
-    void (*compute)(const Claim &claim, const ggml_tensor &node, const Team &team);
+    void (*compute)(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread);
 };
 
 extern const Operation kWeightProduct;

@@ -5,8 +5,8 @@
 // A few groups of a tile are unpacked into registers, and stay there while every batch row passes
 // by. Each row goes through the same operations in the same order whatever else is in the batch.
 
-#include "kernel/formats.h"
-#include "kernel/routines.h"
+#include "kernel/math/formats.h"
+#include "kernel/math/routines.h"
 
 #include <type_traits>
 

@@ -10,7 +10,7 @@ namespace speculative::kernel {
 
 // What we use of the host's llama.cpp beyond the two libraries that we link to. It is looked up,
 // since a host may load its CPU backend late and under any name, or may not export these at all.
-struct Internals {
+struct Symbols {
     const std::vector<std::pair<std::string, ggml_tensor *>> &(*tensors_of)(const llama_model *);
     size_t (*n_devices)();
     ggml_backend_dev_t (*device)(size_t);
@@ -23,6 +23,6 @@ struct Internals {
 };
 
 // Null while any of them is missing.
-const Internals *internals();
+const Symbols *symbols();
 
 } // namespace speculative::kernel

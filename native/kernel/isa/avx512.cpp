@@ -1,6 +1,6 @@
 // The vector layer for AVX-512 with VNNI. avx2.cpp describes each operation.
 
-#include "kernel/assemble.h"
+#include "kernel/math/assemble.h"
 
 #include <immintrin.h>
 

@@ -27,6 +27,6 @@ bool can_claim(const ggml_tensor &weights);
 void claim(ggml_tensor &weights, std::string_view instruction_set, bool pack);
 
 // The instruction set that claimed the weights, or null.
-const char *claimant(const ggml_tensor &weights);
+const char *isa_of(const ggml_tensor &weights);
 
 } // namespace speculative::kernel

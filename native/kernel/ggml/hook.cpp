@@ -1,12 +1,12 @@
 // Before each operation, ggml asks its extra CPU buffer types whether they compute it. Other
 // threads may be walking that list, so we do not add to it: we stand in for its first entry, and
-// pass on whatever is not ours. A weight is ours if its `extra` points to a Claim.
+// pass on whatever is not ours. A weight is ours if its `extra` points to a TensorTag.
 
-#include "kernel/hook.h"
+#include "kernel/ggml/hook.h"
 
-#include "kernel/internals.h"
-#include "kernel/operations.h"
-#include "kernel/packing.h"
+#include "kernel/ggml/operations.h"
+#include "kernel/ggml/packing.h"
+#include "kernel/ggml/symbols.h"
 
 #include <algorithm>
 #include <array>
@@ -34,7 +34,7 @@ bool runs_avx512_vnni() {
 
 struct InstructionSet {
     bool (*runs)();
-    Claim in_place;
+    TensorTag in_place;
 };
 
 constexpr char kSignature = 0;
@@ -42,22 +42,22 @@ constexpr std::array<InstructionSet, 2> kSets{
     {{runs_avx512_vnni, {&kSignature, "avx512-vnni", &kAvx512VnniRoutines, nullptr}},
      {runs_avx2, {&kSignature, "avx2", &kAvx2Routines, nullptr}}}};
 
-const Claim *owner_of(const ggml_tensor *weights) {
+const TensorTag *owner_of(const ggml_tensor *weights) {
     if (weights == nullptr || weights->extra == nullptr) {
         return nullptr;
     }
     const void *signature = nullptr;
     std::memcpy(static_cast<void *>(&signature), weights->extra, sizeof signature);
-    return signature == &kSignature ? static_cast<const Claim *>(weights->extra) : nullptr;
+    return signature == &kSignature ? static_cast<const TensorTag *>(weights->extra) : nullptr;
 }
 
 // The owner of the nearest weights that went into a value. From an attention's result back to its
 // query's projection are some views, a rotation, a norm, a bias and adapters.
-const Claim *owner_behind(const ggml_tensor *value) {
+const TensorTag *owner_behind(const ggml_tensor *value) {
     constexpr int kMaxSteps = 24;
     for (int step = 0; step < kMaxSteps && value != nullptr; ++step) {
         for (const ggml_tensor *source : {value->src[0], value->src[1]}) {
-            if (const Claim *owner = owner_of(source)) {
+            if (const TensorTag *owner = owner_of(source)) {
                 return owner;
             }
         }
@@ -100,12 +100,13 @@ class Hook final : public ggml::cpu::extra_buffer_type, ggml::cpu::tensor_traits
   private:
     bool work_size(int n_threads, const ggml_tensor *node, size_t &size) override {
         const Routines &routines = *owner_behind(node)->routines;
-        size = operation_of(*node)->workspace_size(routines, *node, n_threads) + Team::kAlignment;
+        size = operation_of(*node)->workspace_size(routines, *node, n_threads) +
+               ThreadContext::kAlignment;
         return true;
     }
 
     bool compute_forward(ggml_compute_params *params, ggml_tensor *node) override {
-        operation_of(*node)->compute(*owner_behind(node), *node, Team(*params));
+        operation_of(*node)->compute(*owner_behind(node), *node, ThreadContext(*params));
         return true;
     }
 
@@ -116,7 +117,7 @@ class Hook final : public ggml::cpu::extra_buffer_type, ggml::cpu::tensor_traits
 void install_hook() {
     static std::once_flag installed;
     std::call_once(installed, [] {
-        void **context = &internals()->extra_buffer_types().front()->context;
+        void **context = &symbols()->extra_buffer_types().front()->context;
         ggml::cpu::extra_buffer_type *hook =
             new Hook(static_cast<ggml::cpu::extra_buffer_type *>(*context));
         __atomic_store_n(context, hook, __ATOMIC_RELEASE);
@@ -127,7 +128,7 @@ void install_hook() {
 
 std::vector<const char *> instruction_sets() {
     std::vector<const char *> names;
-    if (internals() != nullptr && !internals()->extra_buffer_types().empty()) {
+    if (symbols() != nullptr && !symbols()->extra_buffer_types().empty()) {
         for (const InstructionSet &set : kSets) {
             if (set.runs()) {
                 names.push_back(set.in_place.name);
@@ -142,7 +143,7 @@ bool has_product(ggml_type format) {
 }
 
 bool is_repacked(const ggml_tensor &weights) {
-    const auto &types = internals()->extra_buffer_types();
+    const auto &types = symbols()->extra_buffer_types();
     return weights.buffer != nullptr &&
            std::count(types.begin(), types.end(), ggml_backend_buffer_get_type(weights.buffer)) > 0;
 }
@@ -158,14 +159,14 @@ void claim(ggml_tensor &weights, std::string_view instruction_set, bool pack) {
     install_hook();
     for (const InstructionSet &set : kSets) {
         if (set.in_place.name == instruction_set) {
-            const Claim *packed = pack ? packed_claim(weights, set.in_place) : nullptr;
-            weights.extra = const_cast<Claim *>(packed != nullptr ? packed : &set.in_place);
+            const TensorTag *packed = pack ? packed_claim(weights, set.in_place) : nullptr;
+            weights.extra = const_cast<TensorTag *>(packed != nullptr ? packed : &set.in_place);
         }
     }
 }
 
-const char *claimant(const ggml_tensor &weights) {
-    const Claim *owner = owner_of(&weights);
+const char *isa_of(const ggml_tensor &weights) {
+    const TensorTag *owner = owner_of(&weights);
     return owner != nullptr ? owner->name : nullptr;
 }
 

@@ -3,7 +3,7 @@
 // Flash attention over a half-precision cache. It takes a block of cells at a time, a cell to a
 // lane, and reads each once for all queries. Within a block it goes head by head, as memory does.
 
-#include "kernel/attention_math.h"
+#include "kernel/math/attention_math.h"
 
 namespace speculative::kernel {
 

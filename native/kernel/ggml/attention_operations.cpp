@@ -1,6 +1,6 @@
 // GGML_OP_FLASH_ATTN_EXT, and the two GGML_OP_MUL_MAT and the GGML_OP_SOFT_MAX that stand for it.
 
-#include "kernel/operations.h"
+#include "kernel/ggml/operations.h"
 
 #include <algorithm>
 #include <array>
@@ -71,23 +71,23 @@ Heads heads_of(const ggml_tensor &tensor, size_t row, size_t head, size_t stream
 }
 
 // A task takes as many heads as leave every thread some work: a cell's heads lie side by side.
-void compute_flash(const Claim &claim, const ggml_tensor &node, const Team &team) {
+void compute_flash(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread) {
     const FlashInputs in(node);
     const size_t group = sharing(in.queries, in.keys, 2);
     const size_t n_rows = extent(in.queries, 1);
     const size_t n_heads = extent(in.keys, 2);
     const size_t n_streams = extent(in.queries, 3);
     const size_t most_rows = std::min(
-        {n_rows, kMaxQueries / group, divide_up(n_rows * n_heads * n_streams, team.size())});
+        {n_rows, kMaxQueries / group, divide_up(n_rows * n_heads * n_streams, thread.size())});
     const size_t n_row_runs = divide_up(n_rows, most_rows);
     const size_t task_rows = divide_up(n_rows, n_row_runs);
     const size_t task_heads =
-        std::min(kTaskQueries / (task_rows * group), divide_up(n_heads, team.size()));
+        std::min(kTaskQueries / (task_rows * group), divide_up(n_heads, thread.size()));
     const size_t n_head_runs = divide_up(n_heads, task_heads);
     // Tasks are long, and a thread that claimed its next one early could take all of them.
-    team.start_jobs();
+    thread.start_jobs();
     const size_t n_items = n_streams * n_row_runs * n_head_runs;
-    for (size_t item = team.index(); item < n_items; item = team.claim_job()) {
+    for (size_t item = thread.index(); item < n_items; item = thread.claim_job()) {
         const size_t head = item % n_head_runs * task_heads;
         // Later rows see more cells, so they start first.
         const size_t row = (n_row_runs - 1 - item / n_head_runs % n_row_runs) * task_rows;
@@ -106,7 +106,7 @@ void compute_flash(const Claim &claim, const ggml_tensor &node, const Team &team
              group,
              std::min(task_rows, n_rows - row),
              parameter(node, kScale),
-             team.workspace() + team.index() * flash_scratch(in)});
+             thread.workspace() + thread.index() * flash_scratch(in)});
     }
 }
 
@@ -120,7 +120,7 @@ bool covers_halves(const ggml_tensor &node) {
 // An item of work is a tile of one head of the cache, and a pass of the vectors that read it.
 // Items follow the order of memory, unless there are so many vectors that they matter more.
 template <void (*Routines::*Routine)(const HalfTile &)>
-void compute_halves(const Claim &claim, const ggml_tensor &node, const Team &team) {
+void compute_halves(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread) {
     const Routines &routines = *claim.routines;
     const ggml_tensor &cache = *node.src[0];
     const ggml_tensor &input = *node.src[1];
@@ -144,7 +144,7 @@ void compute_halves(const Claim &claim, const ggml_tensor &node, const Team &tea
         return row_of(cache, at.first, at.head, at.stream / sharing(input, cache, 3));
     };
     const size_t n_items = n_heads * n_tiles * n_passes * extent(input, 3);
-    share_items(team, n_items, [&](size_t item, size_t next) {
+    share_items(thread, n_items, [&](size_t item, size_t next) {
         const Place at = place_of(item);
         const size_t begin = at.pass * kMaxQueries;
         const size_t count = std::min(kMaxQueries, n_vectors - begin);
@@ -171,11 +171,11 @@ bool covers_softmax(const ggml_tensor &node) {
            sinks == nullptr && parameter(node, kAlibiBias) == 0;
 }
 
-void compute_softmax(const Claim &claim, const ggml_tensor &node, const Team &team) {
+void compute_softmax(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread) {
     const ggml_tensor &mask = *node.src[1];
     const size_t n_rows = ggml_nrows(&node);
-    const size_t end = n_rows * (team.index() + 1) / team.size();
-    for (size_t i = n_rows * team.index() / team.size(); i < end; ++i) {
+    const size_t end = n_rows * (thread.index() + 1) / thread.size();
+    for (size_t i = n_rows * thread.index() / thread.size(); i < end; ++i) {
         const size_t row = i % extent(node, 1);
         const size_t head = i / extent(node, 1) % extent(node, 2);
         const size_t stream = i / extent(node, 1) / extent(node, 2);
@@ -191,6 +191,6 @@ void compute_softmax(const Claim &claim, const ggml_tensor &node, const Team &te
 const Operation kFlashAttention{covers_flash, flash_workspace, compute_flash};
 const Operation kScores{covers_halves, no_workspace, compute_halves<&Routines::score>};
 const Operation kSoftmax{covers_softmax, no_workspace, compute_softmax};
-const Operation kWeighing{covers_halves, no_workspace, compute_halves<&Routines::weigh>};
+const Operation kWeighing{covers_halves, no_workspace, compute_halves<&Routines::attend_values>};
 
 } // namespace speculative::kernel

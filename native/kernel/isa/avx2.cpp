@@ -1,6 +1,6 @@
 // The vector layer for AVX2 with FMA and F16C.
 
-#include "kernel/assemble.h"
+#include "kernel/math/assemble.h"
 
 #include <immintrin.h>
 

@@ -84,7 +84,7 @@ struct Routines {
     // The three steps of attention without flash. `mask` is of floats.
     void (*score)(const HalfTile &keys);
     void (*softmax)(const float *scores, const float *mask, float scale, size_t n, float *output);
-    void (*weigh)(const HalfTile &transposed_values);
+    void (*attend_values)(const HalfTile &transposed_values);
 };
 
 // Call into these only on a processor that has the instructions.

@@ -3,7 +3,7 @@
 // An unpacker for each of ggml's weight formats. It reads one block of every row of a tile, and
 // hands out its groups in order.
 
-#include "kernel/vectors.h"
+#include "kernel/math/vectors.h"
 
 namespace speculative::kernel {
 

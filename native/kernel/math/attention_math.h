@@ -7,8 +7,8 @@
 // weight is scaled by powers of two alone, and all sums over cells are in double precision, where
 // their order is lost in the rounding to a float.
 
-#include "kernel/routines.h"
-#include "kernel/vectors.h"
+#include "kernel/math/routines.h"
+#include "kernel/math/vectors.h"
 
 namespace speculative::kernel {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "kernel/flash_attention.h"
-#include "kernel/product.h"
-#include "kernel/stepwise_attention.h"
+#include "kernel/math/flash_attention.h"
+#include "kernel/math/product.h"
+#include "kernel/math/stepwise_attention.h"
 
 namespace speculative::kernel {
 
@@ -16,7 +16,7 @@ constexpr Routines assemble_routines() {
             FlashAttention<V>::attend,
             StepwiseAttention<V>::score,
             StepwiseAttention<V>::softmax,
-            StepwiseAttention<V>::weigh};
+            StepwiseAttention<V>::attend_values};
 }
 
 } // namespace speculative::kernel

@@ -2,7 +2,7 @@
 
 // Attention without flash, which llama.cpp runs as three operations.
 
-#include "kernel/attention_math.h"
+#include "kernel/math/attention_math.h"
 
 namespace speculative::kernel {
 
@@ -47,7 +47,7 @@ class StepwiseAttention {
         }
     }
 
-    static void weigh(const HalfTile &tile) {
+    static void attend_values(const HalfTile &tile) {
         const StridedRows<V> values{tile.halves, tile.stride};
         const size_t n_queries = tile.n_vectors;
         Doubles<V> weights[kMaxQueries];

@@ -1,4 +1,4 @@
-#include "kernel/packing.h"
+#include "kernel/ggml/packing.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -18,7 +18,7 @@ struct Copies {
     char *memory = nullptr;
     size_t size = 0;
     size_t used = 0;
-    std::map<const ggml_tensor *, Claim> claims;
+    std::map<const ggml_tensor *, TensorTag> claims;
 };
 
 struct Registry {
@@ -70,7 +70,7 @@ void drop_pages(const ggml_tensor &weights) {
 
 } // namespace
 
-const Claim *packed_claim(const ggml_tensor &weights, const Claim &in_place) {
+const TensorTag *packed_claim(const ggml_tensor &weights, const TensorTag &in_place) {
     if (product_for(weights.type) == nullptr || !is_mapped(weights)) {
         return nullptr;
     }
@@ -79,7 +79,7 @@ const Claim *packed_claim(const ggml_tensor &weights, const Claim &in_place) {
     if (copies == nullptr) {
         return nullptr;
     }
-    Claim &claim = copies->claims[&weights];
+    TensorTag &claim = copies->claims[&weights];
     if (claim.packed == nullptr) {
         if (ggml_nbytes(&weights) > copies->size - copies->used) {
             return nullptr;
