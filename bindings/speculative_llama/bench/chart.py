@@ -1,33 +1,36 @@
 """A report as a bar chart."""
 
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from speculative_llama.bench.contenders import CONTENDERS, PLAIN
-from speculative_llama.bench.tables import heading
+from speculative_llama.bench.contenders import PLAIN
+from speculative_llama.bench.tables import columns, heading, labelled
 
 _OURS = ("#d9480f", "#f59f00", "#e8b48a", "#862e9c")
 _PEERS = ("#1c7ed6", "#74c0fc", "#0b7285", "#63c7b2", "#868e96", "#ced4da", "#364fc7")
+_NAMED_PEERS = ("#2b8a3e", "#94d82d", "#343a40", "#5c940d")
 
 
 def draw_chart(report: dict[str, Any], path: Path) -> None:
-    """Each contender's speed over plain's. The path's suffix chooses the format."""
-    speeds = {name: each["over_plain"] for name, each in report["contenders"].items()}
-    categories = [*speeds.pop(PLAIN)["categories"], "all"]
+    """Each contender's speed over plain's, and its spread. The suffix chooses the format."""
+    categories = [*report["contenders"][PLAIN]["over_plain"]["categories"], "all"]
+    _plain, *others = labelled(report).items()
     figure = Figure(figsize=(9, 4), layout="constrained")
     axes = figure.subplots()
-    colours = {True: iter(_OURS), False: iter(_PEERS)}
-    width = 0.85 / max(len(speeds), 1)
-    for slot, (name, speed) in enumerate(speeds.items()):
+    ours, peers, named_peers = cycle(_OURS), cycle(_PEERS), cycle(_NAMED_PEERS)
+    width = 0.85 / max(len(others), 1)
+    for slot, (name, figures) in enumerate(others):
         places = [
-            group + width * (slot - (len(speeds) - 1) / 2) for group in range(len(categories))
+            group + width * (slot - (len(others) - 1) / 2) for group in range(len(categories))
         ]
-        heights = [*speed["categories"].values(), speed["all"]]
-        ours = CONTENDERS[name].ours
-        bars = axes.bar(places, heights, width, label=name, color=next(colours[ours]))
-        if ours:
+        heights, lowest, highest = zip(*columns(figures["over_plain"]), strict=True)
+        colours = ours if figures["ours"] else named_peers if figures["command"] else peers
+        bars = axes.bar(places, heights, width, label=name, color=next(colours))
+        axes.vlines(places, lowest, highest, color="black", linewidth=0.6)
+        if figures["ours"]:
             axes.bar_label(bars, fmt="%.1f", fontsize=7)
     axes.axhline(1, color="black", linewidth=0.8, label=PLAIN)
     axes.set_xticks(range(len(categories)), categories, parse_math=False)

@@ -1,9 +1,16 @@
 """Who takes part in the benchmark."""
 
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-Engine = Literal["llama", "prompt-lookup", "server", "speculative"]
+from speculative_llama.bench.server_command import ADDRESS, DRAFT_MODEL, has_option
+
+Engine = Literal["llama", "prompt-lookup", "server", "peer", "speculative"]
 PLAIN = "plain"
 KERNEL_ALONE = "kernel-alone"
 
@@ -16,6 +23,8 @@ class Contender:
     uses_draft_model: bool = False
     speculates: bool = True
     uses_kernel: bool = True
+    # Of a peer that the user has named.
+    command: tuple[str, ...] = ()
 
     @property
     def ours(self) -> bool:
@@ -45,19 +54,47 @@ CONTENDERS = {
 }
 
 
-def select_contenders(names: str | None, has_draft_model: bool) -> list[Contender]:
-    """Plain, which every ratio needs, and those in a comma-separated list, or all that can run."""
+def select_contenders(
+    names: str | None, has_draft_model: bool, peers: Sequence[str] = ()
+) -> list[Contender]:
+    """Plain, which every ratio needs, and those in a comma-separated list, or all that can run.
+
+    Each of `peers` is NAME=COMMAND, and always runs.
+    """
+    known = dict(CONTENDERS)
+    for peer in map(_parse_peer, peers):
+        if known.setdefault(peer.name, peer) is not peer:
+            raise ValueError(f"--peer: the name {peer.name} is taken; choose another")
     if names is None:
-        return [
-            each for each in CONTENDERS.values() if has_draft_model or not each.uses_draft_model
-        ]
-    wanted = {PLAIN, *(name.strip() for name in names.split(","))}
-    if unknown := wanted - CONTENDERS.keys():
-        raise ValueError(f"no contender {min(unknown)!r}; choose from {', '.join(CONTENDERS)}")
-    chosen = [each for each in CONTENDERS.values() if each.name in wanted]
-    drafting = [each.name for each in chosen if each.uses_draft_model]
+        wanted = {name for name in known if has_draft_model or not known[name].uses_draft_model}
+    else:
+        wanted = {PLAIN, *(name.strip() for name in names.split(","))}
+    if unknown := wanted - known.keys():
+        raise ValueError(f"no contender {min(unknown)!r}; choose from {', '.join(known)}")
+    chosen = [each for each in known.values() if each.name in wanted or each.command]
+    drafting = [each.name for each in chosen if each.uses_draft_model and not each.command]
     if drafting and not has_draft_model:
         raise ValueError(f"{drafting[0]} needs --draft-model")
     if has_draft_model and not drafting:
         raise ValueError("no chosen contender uses --draft-model; add one that ends in -draft")
-    return chosen
+    return sorted(chosen, key=lambda each: each.ours)
+
+
+def _parse_peer(text: str) -> Contender:
+    name, _, line = text.partition("=")
+    if not re.fullmatch(r"[^\W_][\w.+-]*", name) or not line.strip():
+        raise ValueError(
+            f"--peer {text!r} is not NAME=COMMAND with a name of one word, "
+            "as in 'fork=bin/llama-server --mlock'"
+        )
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise ValueError(f"--peer {name}: {error}; quote the command as for a shell") from error
+    command = tuple(str(Path(w).expanduser()) if w.startswith("~/") else w for w in words)
+    if not shutil.which(command[0]):
+        raise ValueError(f"--peer {name}: no program {command[0]!r}; give an executable's path")
+    if has_option(command, ADDRESS):
+        raise ValueError(f"--peer {name}: drop --host and --port, which the benchmark chooses")
+    drafts = has_option(command, DRAFT_MODEL)
+    return Contender(name, "peer", uses_draft_model=drafts, command=command)

@@ -28,15 +28,16 @@ class Task:
 class Generation:
     """Decoding runs from the first token, which the prompt's pass gives, to the last."""
 
+    # Empty from a server that tells only their text and their number.
     tokens: list[int]
+    text: str
+    # Tokens after the first, and the passes of the target model that gave them.
+    decoded: int
+    steps: int
     first_token_seconds: float
     decode_seconds: float
-    # Passes of the target model while decoding.
-    steps: int
-
-    @property
-    def decoded(self) -> int:
-        return len(self.tokens) - 1
+    # From the request to the whole answer, on the caller's clock.
+    request_seconds: float
 
     @property
     def tokens_per_second(self) -> float:
@@ -78,4 +79,13 @@ def time_generation(
             on_token(token)
             if len(tokens) == max_tokens or llama_cpp.llama_vocab_is_eog(vocabulary, token):
                 break
-    return Generation(tokens, times[0] - start, times[-1] - times[0], steps=len(tokens) - 1)
+    end = time.perf_counter()
+    return Generation(
+        tokens=tokens,
+        text=llm.detokenize(tokens).decode(errors="replace"),
+        decoded=len(tokens) - 1,
+        steps=len(tokens) - 1,
+        first_token_seconds=times[0] - start,
+        decode_seconds=times[-1] - times[0],
+        request_seconds=end - start,
+    )

@@ -1,41 +1,21 @@
 """Runs every contender on every prompt, in turns."""
 
 import contextlib
-import dataclasses
 import io
 from dataclasses import dataclass
-from pathlib import Path
 
-import psutil
 from llama_cpp import Llama
 from tqdm import tqdm
 
-from speculative_llama.bench.contenders import Contender
+from speculative_llama.bench.flash_attention import Choice, choose_flash_attention
 from speculative_llama.bench.generation import Generation, Task, encode_prompt
-from speculative_llama.bench.prompts import EARLIER, Prompt
-from speculative_llama.bench.python_runner import PythonRunner
-from speculative_llama.bench.runner import Runner
-from speculative_llama.bench.server_runner import ServerRunner
+from speculative_llama.bench.lineup import Lineup
+from speculative_llama.bench.plan import Plan
+from speculative_llama.bench.prompts import Prompt
 from speculative_llama.bench.upstream_tools import upstream_tool
-from speculative_llama.model_settings import ModelSettings
 
 _WARM_UP = Prompt("warm-up", "", "Name a few knots that sailors use, and say what each is for.")
 _WARM_UP_TOKENS = 16
-
-
-@dataclass(frozen=True)
-class Plan:
-    settings: ModelSettings
-    contenders: list[Contender]
-    prompts: list[Prompt]
-    max_tokens: int
-    repeats: int = 1
-    llama_server: Path | None = None
-    temperature: float = 0
-
-    @property
-    def keeps_history(self) -> bool:
-        return any(prompt.category == EARLIER for prompt in self.prompts)
 
 
 @dataclass(frozen=True)
@@ -49,35 +29,31 @@ class Run:
     peak_memory: int
 
 
-def measure(plan: Plan) -> list[Run]:
-    """The runs in the order in which they were made."""
+def measure(plan: Plan) -> tuple[list[Run], dict[str, Choice]]:
+    """The runs in the order in which they were made, and each contender's flash attention."""
     tokens = _encode(plan)
-    plan = _with_server(plan)
+    _build_server(plan)
+    warm_up = Task(tokens[_WARM_UP], min(_WARM_UP_TOKENS, plan.max_tokens))
+    choices = choose_flash_attention(plan, tokens, warm_up)
     runs: list[Run] = []
     total = plan.repeats * len(plan.prompts) * len(plan.contenders)
     with tqdm(total=total, unit="run", leave=False) as progress:
         for repeat in range(plan.repeats):
-            # New processes, since some drafters remember the answers that they have given.
-            with contextlib.ExitStack() as stack:
-                runners: list[Runner] = []
+            with Lineup(plan, warm_up) as lineup:
                 for contender in plan.contenders:
                     progress.set_description(f"Starting {contender.name}")
-                    _check_room(contender, runners)
-                    runners.append(stack.enter_context(contextlib.closing(_start(contender, plan))))
-                    runners[-1].generate(
-                        Task(tokens[_WARM_UP], min(_WARM_UP_TOKENS, plan.max_tokens))
-                    )
-                for turn, prompt in enumerate(plan.prompts, repeat * len(plan.prompts)):
+                    lineup.add(contender, bool(choices[contender.name].enabled))
+                # The order changes from prompt to prompt, and for one prompt from pass to pass.
+                for turn, prompt in enumerate(plan.prompts, repeat):
                     task = Task(
                         tokens[prompt], plan.max_tokens, plan.temperature, not plan.keeps_history
                     )
-                    first = turn % len(runners)
-                    for runner in runners[first:] + runners[:first]:
+                    for runner in lineup.order(turn):
                         progress.set_description(runner.name)
                         answer = runner.generate(task)
                         runs.append(Run(runner.name, prompt, repeat, answer, runner.peak_memory()))
                         progress.update()
-    return runs
+    return runs, choices
 
 
 def _encode(plan: Plan) -> dict[Prompt, list[int]]:
@@ -94,33 +70,10 @@ def _encode(plan: Plan) -> dict[Prompt, list[int]]:
     return tokens
 
 
-def _with_server(plan: Plan) -> Plan:
+def _build_server(plan: Plan) -> None:
+    """If it is needed, and before anything is timed."""
     if plan.llama_server or all(each.engine != "server" for each in plan.contenders):
-        return plan
+        return
     if plan.settings.gpu_layers:
         raise ValueError("with --gpu-layers, name a GPU build of llama-server with --llama-server")
-    return dataclasses.replace(plan, llama_server=upstream_tool("llama-server"))
-
-
-def _check_room(contender: Contender, running: list[Runner]) -> None:
-    """The mapped model counts as available, and has to stay resident or the timings are void."""
-    needed = max((runner.peak_memory() for runner in running), default=0)
-    if psutil.virtual_memory().available < needed:
-        raise MemoryError(
-            f"no room for {contender.name} beside {len(running)} contenders of up to "
-            f"{needed / 1e6:.0f} MB; choose fewer with --contenders, or a smaller --context"
-        )
-
-
-def _start(contender: Contender, plan: Plan) -> Runner:
-    settings = plan.settings
-    if not contender.uses_draft_model:
-        settings = dataclasses.replace(settings, draft_model=None)
-    if not contender.speculates:
-        settings = dataclasses.replace(settings, speculative="none", options={})
-    if not contender.uses_kernel:
-        settings = dataclasses.replace(settings, verify_kernel=False)
-    if contender.engine == "server":
-        assert plan.llama_server
-        return ServerRunner(contender, settings, plan.llama_server)
-    return PythonRunner(contender, settings)
+    upstream_tool("llama-server")

@@ -13,7 +13,7 @@ from speculative_llama.model_settings import ModelSettings
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser, flash_help: str = "on by default") -> None:
     group = parser.add_argument_group("model")
     add = group.add_argument
     add("-m", "--model", required=True, metavar="GGUF", help=f"the model: {NAMES}")
@@ -41,12 +41,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     ):
         text = f"{meaning} (default: %(default)s)"
         add(*flags, type=integer(minimum), default=default, metavar="N", help=text)
-    add(
-        "--flash-attention",
-        action=argparse.BooleanOptionalAction,
-        default=ModelSettings.flash_attention,
-        help="on by default",
-    )
+    # None if neither flag is given, which lets the benchmark choose.
+    add("--flash-attention", action=argparse.BooleanOptionalAction, help=flash_help)
     add(
         "--verify-kernel",
         action=argparse.BooleanOptionalAction,
@@ -72,6 +68,7 @@ def add_text_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def model_settings(args: argparse.Namespace) -> ModelSettings:
+    flash = args.flash_attention
     return ModelSettings(
         model=find_model(args.model),
         draft_model=args.draft_model and find_model(args.draft_model),
@@ -81,7 +78,7 @@ def model_settings(args: argparse.Namespace) -> ModelSettings:
         batch=args.batch,
         threads=args.threads,
         gpu_layers=args.gpu_layers,
-        flash_attention=args.flash_attention,
+        flash_attention=ModelSettings.flash_attention if flash is None else flash,
         verify_kernel=args.verify_kernel,
     )
 

@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from speculative_llama.bench.contenders import CONTENDERS, select_contenders
+from speculative_llama.bench.contenders import CONTENDERS, Contender, select_contenders
 from speculative_llama.bench.prompts import WORKLOADS, read_prompts, sample_prompts
 from speculative_llama.cli import replay, terminal
 from speculative_llama.cli.arguments import (
@@ -16,11 +16,13 @@ from speculative_llama.cli.arguments import (
 )
 from speculative_llama.model_settings import ModelSettings
 
+_PASSES = 3
+
 
 def register(subparsers: Subparsers) -> None:
     summary = "compare decoding speed with llama-cpp-python and llama-server"
     parser = subparsers.add_parser("bench", help=summary, description=summary)
-    add_model_arguments(parser)
+    add_model_arguments(parser, "for all contenders (default: a trial finds the faster for each)")
     parser.set_defaults(run=run, context=2048)
     add = parser.add_argument_group("benchmark").add_argument
     add(
@@ -28,6 +30,14 @@ def register(subparsers: Subparsers) -> None:
         metavar="NAMES",
         help=f"some of {', '.join(CONTENDERS)}, separated by commas; plain always runs "
         "(default: all, those that end in -draft only with --draft-model)",
+    )
+    add(
+        "--peer",
+        action="append",
+        default=[],
+        metavar="NAME=COMMAND",
+        help="one more peer: the command line of a llama-server or a fork, to which the model, "
+        "the address and the settings that it leaves open are appended; may be repeated",
     )
     add("--workload", choices=WORKLOADS, default="unseen", help="default: %(default)s")
     add(
@@ -41,10 +51,15 @@ def register(subparsers: Subparsers) -> None:
         (("--per-category",), 4, 1, "most prompts of each category"),
         (("--seed",), 0, 0, "picks those prompts"),
         (("-n", "--max-tokens"), 128, 2, "most tokens in an answer"),
-        (("--repeats",), 1, 1, "passes over the prompts, each with new processes"),
     ):
         text = f"{meaning} (default: %(default)s)"
         add(*flags, type=integer(minimum), default=default, metavar="N", help=text)
+    add(
+        "--repeats",
+        type=integer(1),
+        metavar="N",
+        help=f"passes over the prompts, each with new processes (default: {_PASSES}; replay: 1)",
+    )
     add("--llama-server", type=Path, metavar="PATH", help="default: build the pinned one, once")
     add("--json", type=Path, metavar="FILE", help="also write the report and every run here")
     add("--chart", type=Path, metavar="FILE", help="also draw the speeds, as .svg, .png or .pdf")
@@ -52,6 +67,10 @@ def register(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.replay and args.peer:
+        raise ValueError("a replay runs no server; drop --peer")
+    contenders = select_contenders(args.contenders, bool(args.draft_model), args.peer)
+    args.repeats = args.repeats or (1 if args.replay else _PASSES)
     settings = model_settings(args)
     # An unwritable path should fail now, not after an hour.
     for path in filter(None, (args.json, args.chart)):
@@ -61,30 +80,35 @@ def run(args: argparse.Namespace) -> int:
     if args.replay and args.chart:
         raise ValueError("a replay has no chart; drop --chart")
     try:
-        (replay.run if args.replay else _race)(args, settings)
+        if args.replay:
+            replay.run(args, settings)
+        else:
+            _race(args, settings, contenders)
     except ModuleNotFoundError as error:
         remedy = "pip install 'speculative-llama[bench]'"
         raise ImportError(f"the benchmark needs {error.name}: {remedy}") from error
     return 0
 
 
-def _race(args: argparse.Namespace, settings: ModelSettings) -> None:
+def _race(args: argparse.Namespace, settings: ModelSettings, contenders: list[Contender]) -> None:
     from speculative_llama.bench.chart import draw_chart
+    from speculative_llama.bench.plan import Plan
     from speculative_llama.bench.report import build_report
-    from speculative_llama.bench.schedule import Plan, measure
+    from speculative_llama.bench.schedule import measure
     from speculative_llama.bench.tables import format_report
 
     prompts = read_prompts(args.prompts or WORKLOADS[args.workload])
     plan = Plan(
         settings=settings,
-        contenders=select_contenders(args.contenders, settings.draft_model is not None),
+        contenders=contenders,
         prompts=sample_prompts(prompts, args.per_category, args.seed),
         max_tokens=args.max_tokens,
         repeats=args.repeats,
         llama_server=args.llama_server,
         temperature=args.temperature,
+        flash_attention=args.flash_attention,
     )
-    report = build_report(plan, measure(plan))
+    report = build_report(plan, *measure(plan))
     if args.json:
         args.json.write_text(json.dumps(report) + "\n", encoding="utf-8")
     terminal.write(format_report(report))
