@@ -7,8 +7,9 @@ from llama_cpp import LlamaGrammar, LlamaRAMCache
 
 from speculative_llama import SpeculativeLlama
 from tests.llama.setups import Witness, forcing
-from tests.models.language import CYCLE, CYCLE_TOKENS, EOS, FIRST_BYTE
+from tests.models.language import CYCLE, CYCLE_TOKENS
 from tests.support import logits
+from tools.models.byte_vocabulary import EOS, FIRST_BYTE
 
 GRAMMARS = ['root ::= [a-z.,]{5,30} ":"', 'root ::= ([a-m] [^a-m])+ "."', 'root ::= "fjord" | "x"']
 SAMPLING = {

@@ -14,8 +14,8 @@ from tests.llama.setups import (
     totals,
     witnessed,
 )
-from tests.models.language import EOS
 from tests.support import assert_speculated, isolated
+from tools.models.byte_vocabulary import EOS
 
 N_PROMPT = len(PROMPT) + 1
 ENDINGS = {

@@ -8,8 +8,8 @@ from llama_cpp import LLAMA_POOLING_TYPE_MEAN, Llama, LlamaGrammar
 from speculative_llama import ArgumentError, BusyError, CallOrderError, SpeculativeLlama
 from speculative_llama.upstream import llama_cpp_source
 from tests.llama.setups import PROMPT, Setup, assert_same, greedy, reference, witnessed
-from tests.models.language import VOCABULARY_SIZE
 from tests.support import SETTINGS, isolated
+from tools.models.byte_vocabulary import VOCABULARY_SIZE
 
 
 def sample_before_the_last_token(llm):

@@ -10,7 +10,8 @@ import hashlib
 import tempfile
 from pathlib import Path
 
-from tools.smollm import quantise
+import tools.models
+from tools.models import quantise
 
 from .catalogue import RECIPES
 
@@ -37,7 +38,8 @@ def model_path(name: str) -> str:
 @functools.cache
 def _folder() -> Path:
     """A folder named after the writers' source, so that an edit never meets stale files."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    packages = (Path(__file__).parent, Path(tools.models.__file__).parent)
+    sources = sorted(source for package in packages for source in package.glob("*.py"))
     writers = b"".join(p.read_bytes() for p in sources if not p.name.startswith("test_"))
     key = hashlib.sha256(writers).hexdigest()[:12]
     folder = Path(tempfile.gettempdir()) / f"speculative-models-{getpass.getuser()}-{key}"

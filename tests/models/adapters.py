@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from tools.models.blueprint import Blueprint
+
 from . import attention, layers
-from .blueprint import Blueprint
 
 IMAGE_SIZE = 16
 _PATCH_SIZE = 4

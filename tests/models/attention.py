@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from . import language, layers
-from .blueprint import Blueprint
+from tools.models.blueprint import Blueprint
+from tools.models.byte_vocabulary import VOCABULARY_SIZE
+
+from . import layers
 
 DEPTH = 4
 WINDOW = 32
@@ -15,7 +17,7 @@ def dense(
     depth: int = DEPTH,
     noise: float = 0.27,
     width: int = layers.WIDTH,
-    vocabulary: int = language.VOCABULARY_SIZE,
+    vocabulary: int = VOCABULARY_SIZE,
 ) -> Blueprint:
     model = Blueprint("llama", width, seed)
     layers.add_header(model, depth, vocabulary)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from tools.models.blueprint import Blueprint
+
 from . import adapters, attention, dflash, eagle, hybrid, recurrent
-from .blueprint import Blueprint
 
 _NARROW = 48
 

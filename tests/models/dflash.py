@@ -8,8 +8,10 @@ the target's embeddings and output matrix.
 
 import numpy as np
 
+from tools.models.blueprint import Blueprint
+from tools.models.byte_vocabulary import UNKNOWN, VOCABULARY_SIZE
+
 from . import language, layers
-from .blueprint import Blueprint
 
 BLOCK_SIZE = 5
 _CANDIDATES = 4
@@ -23,7 +25,7 @@ def dflash(lookahead: int = 0) -> Blueprint:
     layers.add_header(model, depth=1)
     layers.add_target_features(model)
     model.describe({"block_size": BLOCK_SIZE})
-    model.metadata["tokenizer.ggml.mask_token_id"] = language.UNKNOWN
+    model.metadata["tokenizer.ggml.mask_token_id"] = UNKNOWN
     model.add_norm("enc.output_norm")
     model.add_norm("output_norm")
     layers.add_attention(model, "blk.0", noise=0.0)
@@ -66,8 +68,8 @@ def dflash2() -> Blueprint:
     for part in ("attn", "ffn"):
         model.tensors[f"blk.0.{part}_conv_base"] = pass_through
         model.add_matrix(f"blk.0.{part}_conv_proj", 2 * taps * groups, model.width, 0.02)
-    model.add_matrix("selector_predecessor", language.VOCABULARY_SIZE, _RANK)
-    model.add_matrix("selector_successor", language.VOCABULARY_SIZE, _RANK)
+    model.add_matrix("selector_predecessor", VOCABULARY_SIZE, _RANK)
+    model.add_matrix("selector_successor", VOCABULARY_SIZE, _RANK)
     model.add_matrix("selector_hidden", _RANK, model.width)
     return model
 
@@ -75,8 +77,8 @@ def dflash2() -> Blueprint:
 def dspark() -> Blueprint:
     """Adds a bias from the previous token and a confidence head. Its first slot drafts too."""
     model = dflash(lookahead=1)
-    model.add_matrix("markov_w1", language.VOCABULARY_SIZE, _RANK)
-    model.add_matrix("markov_w2", language.VOCABULARY_SIZE, _RANK)
+    model.add_matrix("markov_w1", VOCABULARY_SIZE, _RANK)
+    model.add_matrix("markov_w2", VOCABULARY_SIZE, _RANK)
     model.add_affine("conf_proj", 1, model.width + _RANK)
     return model
 

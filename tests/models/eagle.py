@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from tools.models.blueprint import Blueprint
+
 from . import language, layers
-from .blueprint import Blueprint
 
 
 def eagle3(width: int = layers.WIDTH) -> Blueprint:

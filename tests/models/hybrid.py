@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from tools.models.blueprint import Blueprint
+
 from . import language, layers
-from .blueprint import Blueprint
 
 _DEPTH = 4
 _MTP_BLOCK = f"blk.{_DEPTH}"

@@ -1,7 +1,7 @@
-"""The vocabulary that all constructed models share, and the text that they lean towards.
+"""The text that all constructed models lean towards.
 
-A token is a byte, after three special ones. Left alone, a model recites `CYCLE` for ever. Its
-layers add noise that depends on the context and now and then makes it skip a few places.
+They share the byte vocabulary. Left alone, a model recites `CYCLE` for ever. Its layers add
+noise that depends on the context and now and then makes it skip a few places.
 So a model's noise sets how often it repeats itself and agrees with the others.
 
 A hidden state has one channel for each place in the cycle, then channels that tell tokens apart,
@@ -9,55 +9,19 @@ then a constant one, which keeps tokens outside the cycle unlikely.
 """
 
 import numpy as np
-from gguf import TokenType
 
-from .blueprint import Blueprint
+from tools.models.byte_vocabulary import FIRST_BYTE, VOCABULARY_SIZE
 
 # The punctuation lets a model that is held to a JSON grammar close its strings and objects.
 CYCLE = 'sphinx.fjord,waltz "quck}vbgmye:'
-UNKNOWN, BOS, EOS = range(3)
-FIRST_BYTE = 3
-VOCABULARY_SIZE = FIRST_BYTE + 256
 CYCLE_TOKENS = [FIRST_BYTE + byte for byte in CYCLE.encode()]
 # An embedding's value in the channel of its place, and in the constant one.
 SIGNAL = 4.0
-
-CHAT_TEMPLATE = (
-    "{{ bos_token }}"
-    "{% for message in messages %}{{ message.role }}: {{ message.content }}\n{% endfor %}"
-    "{% if add_generation_prompt %}assistant: {% endif %}"
-)
 
 _PLACES = len(CYCLE)
 _SHARPNESS = 3.0
 # The appeal of each step along the cycle. All go forwards, so no model sticks in a short loop.
 _STEPS = {1: 1.0, 5: 0.84, 9: 0.8}
-
-
-def add_tokenizer(model: Blueprint, size: int = VOCABULARY_SIZE) -> None:
-    """Add the byte vocabulary, filled up to `size` with words that no text is split into."""
-    specials = [("<unk>", TokenType.UNKNOWN), ("<s>", TokenType.CONTROL)]
-    specials.append(("</s>", TokenType.CONTROL))
-    fillers = [(f"[{token}]", TokenType.NORMAL) for token in range(VOCABULARY_SIZE, size)]
-    entries = specials + [_byte_entry(byte) for byte in range(256)] + fillers
-    model.metadata |= {
-        "tokenizer.ggml.model": "llama",
-        "tokenizer.ggml.tokens": [text for text, _ in entries],
-        "tokenizer.ggml.token_type": [int(kind) for _, kind in entries],
-        "tokenizer.ggml.unknown_token_id": UNKNOWN,
-        "tokenizer.ggml.bos_token_id": BOS,
-        "tokenizer.ggml.eos_token_id": EOS,
-        "tokenizer.ggml.add_bos_token": True,
-        "tokenizer.ggml.add_space_prefix": False,
-        "tokenizer.chat_template": CHAT_TEMPLATE,
-    }
-
-
-def _byte_entry(byte: int) -> tuple[str, TokenType]:
-    # SentencePiece spells a space this way; without the entry, text would not round-trip.
-    if byte == ord(" "):
-        return "\N{LOWER ONE EIGHTH BLOCK}", TokenType.NORMAL
-    return f"<0x{byte:02X}>", TokenType.BYTE
 
 
 def embeddings(width: int, size: int = VOCABULARY_SIZE) -> np.ndarray:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from tools.models.blueprint import Blueprint
+from tools.models.byte_vocabulary import VOCABULARY_SIZE, add_tokenizer
+
 from . import language
-from .blueprint import Blueprint
 
 WIDTH = 64
 HEADS = 2
@@ -17,9 +19,9 @@ ROPE_BASE = 100.0
 _FOCUS = 4.0
 
 
-def add_header(model: Blueprint, depth: int, vocabulary: int = language.VOCABULARY_SIZE) -> None:
+def add_header(model: Blueprint, depth: int, vocabulary: int = VOCABULARY_SIZE) -> None:
     """Add the tokenizer and the metadata that every architecture reads."""
-    language.add_tokenizer(model, vocabulary)
+    add_tokenizer(model, vocabulary)
     model.describe(
         {
             "block_count": depth,
@@ -30,7 +32,7 @@ def add_header(model: Blueprint, depth: int, vocabulary: int = language.VOCABULA
     )
 
 
-def add_ends(model: Blueprint, vocabulary: int = language.VOCABULARY_SIZE) -> None:
+def add_ends(model: Blueprint, vocabulary: int = VOCABULARY_SIZE) -> None:
     """Add what lies before the first layer and after the last."""
     model.tensors["token_embd.weight"] = language.embeddings(model.width, vocabulary)
     model.add_norm("output_norm")

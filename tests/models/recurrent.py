@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from tools.models.blueprint import Blueprint
+
 from . import layers
-from .blueprint import Blueprint
 
 _STATE_SIZE = 16
 _STEP_RANK = 4

@@ -7,6 +7,8 @@ import gguf
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .writer import gguf_writer
+
 
 class Blueprint:
     """Tensors are in numpy's order: a matrix is (outputs, inputs), the reverse of ggml's."""
@@ -38,16 +40,15 @@ class Blueprint:
     def drop_tensors(self, prefix: str) -> None:
         self.tensors = {k: v for k, v in self.tensors.items() if not k.startswith(prefix)}
 
-    def write(self, path: Path) -> None:
-        writer = gguf.GGUFWriter(path, self.architecture)
+    def add_metadata_to(self, writer: gguf.GGUFWriter) -> None:
         for key, value in self.metadata.items():
             # llama.cpp wants lone integers unsigned, and those in arrays signed.
             is_count = type(value) is int
             kind = gguf.GGUFValueType.UINT32 if is_count else gguf.GGUFValueType.get_type(value)
             writer.add_key_value(key, value, kind)
-        for name, tensor in self.tensors.items():
-            writer.add_tensor(name, np.ascontiguousarray(tensor, dtype=np.float32))
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
+
+    def write(self, path: Path) -> None:
+        with gguf_writer(path, self.architecture) as writer:
+            self.add_metadata_to(writer)
+            for name, tensor in self.tensors.items():
+                writer.add_tensor(name, np.ascontiguousarray(tensor, dtype=np.float32))
