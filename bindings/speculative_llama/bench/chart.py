@@ -28,10 +28,11 @@ def draw_chart(report: dict[str, Any], path: Path) -> None:
         ]
         heights, lowest, highest = zip(*columns(figures["over_plain"]), strict=True)
         colours = ours if figures["ours"] else named_peers if figures["command"] else peers
-        bars = axes.bar(places, heights, width, label=name, color=next(colours))
+        axes.bar(places, heights, width, label=name, color=next(colours))
         axes.vlines(places, lowest, highest, color="black", linewidth=0.6)
         if figures["ours"]:
-            axes.bar_label(bars, fmt="%.1f", fontsize=7)
+            for place, height, top in zip(places, heights, highest, strict=True):
+                axes.text(place, top, f"{height:.1f}", ha="center", va="bottom", fontsize=7)
     axes.axhline(1, color="black", linewidth=0.8, label=PLAIN)
     axes.set_xticks(range(len(categories)), categories, parse_math=False)
     axes.set_ylabel("decode speed over plain")
