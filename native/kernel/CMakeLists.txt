@@ -13,20 +13,17 @@ if(NOT SPECULATIVE_KERNEL)
     return()
 endif()
 
-target_sources(speculative_kernel PRIVATE ggml/attention_operations.cpp ggml/hook.cpp
-    ggml/packing.cpp ggml/symbols.cpp ggml/threads.cpp ggml/weight_operation.cpp isa/avx2.cpp
-    isa/avx512.cpp)
+file(GLOB sources CONFIGURE_DEPENDS isa/*.cpp ggml/*.cpp)
+target_sources(speculative_kernel PRIVATE ${sources})
 target_include_directories(speculative_kernel SYSTEM PRIVATE
     "${llama_source}/ggml/src" "${llama_source}/ggml/src/ggml-cpu")
 # ggml goes on calling our hook.
 target_link_options(speculative_kernel INTERFACE "LINKER:-z,nodelete")
 
-# Only these two files may use the instructions, and only where they say so may they fuse them.
+# Only these files may use the instructions, and only where they say so may they fuse them.
 set(avx2 -ffp-contract=off -mavx2 -mfma -mf16c)
-# Left to reorder the inner loops, GCC spills the weights, which costs AVX2 a third more time.
-list(APPEND avx2 $<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc> $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 # GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for ours.
 set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-set_source_files_properties(isa/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2}")
+set_source_files_properties(isa/avx2.cpp isa/avx_vnni.cpp PROPERTIES COMPILE_OPTIONS "${avx2}")
 set_source_files_properties(isa/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512}")

@@ -13,7 +13,7 @@ std::vector<const char *> instruction_sets() {
     return {};
 }
 
-bool has_product(ggml_type /*format*/) {
+bool has_product(const ggml_tensor & /*weights*/) {
     return false;
 }
 
@@ -26,6 +26,10 @@ bool can_claim(const ggml_tensor & /*weights*/) {
 }
 
 void claim(ggml_tensor & /*weights*/, std::string_view /*instruction_set*/, bool /*pack*/) {}
+
+bool has_offloading_device() {
+    return false;
+}
 
 const char *isa_of(const ggml_tensor & /*weights*/) {
     return nullptr;

@@ -4,6 +4,7 @@
 #include "kernel/ggml/hook.h"
 #include "kernel/ggml/symbols.h"
 
+#include <algorithm>
 #include <ggml-cpp.h>
 
 namespace speculative {
@@ -20,61 +21,75 @@ const char *instruction_set(std::string_view name) {
         }
         usable += concat(", ", set);
     }
-    const bool known = name == "avx2" || name == "avx512-vnni";
+    const bool known = name == "avx2" || name == "avx-vnni" || name == "avx512-vnni";
     require(name == "auto", known ? SPECULATIVE_ERROR_INCOMPATIBLE : SPECULATIVE_ERROR_ARGUMENT,
             known ? "this processor or build cannot run the kernel '" : "there is no kernel '",
             name, "'; choose from auto, none", usable);
     return "";
 }
 
-// A GPU takes large batches even of a model with no layers on it, and AMX outruns us.
-bool has_faster_hardware(const kernel::Symbols &host) {
-    for (size_t i = 0; i < host.n_devices(); ++i) {
-        const auto type = ggml_backend_dev_type(host.device(i));
-        if (type == GGML_BACKEND_DEVICE_TYPE_GPU || type == GGML_BACKEND_DEVICE_TYPE_IGPU) {
+bool has_quantized_weights_for_us(const std::string &path) {
+    ggml_context *listed = nullptr;
+    const gguf_context_ptr file(gguf_init_from_file(path.c_str(), {/*no_alloc=*/true, &listed}));
+    const ggml_context_ptr tensors(listed);
+    require(file != nullptr, SPECULATIVE_ERROR_FILE, "cannot read the tensors of ", path,
+            "; check that the download is complete");
+    for (const ggml_tensor *tensor = ggml_get_first_tensor(listed); tensor != nullptr;
+         tensor = ggml_get_next_tensor(listed, const_cast<ggml_tensor *>(tensor))) {
+        if (ggml_is_quantized(tensor->type) && kernel::has_product(*tensor)) {
             return true;
         }
     }
-    return host.has_amx() != 0;
+    return false;
 }
 
+// On x86-64. We multiply them all, so no tensor loses by a load without extra buffer types.
 bool is_repacked_by_ggml(ggml_type format) {
     return format == GGML_TYPE_Q4_0 || format == GGML_TYPE_Q4_K || format == GGML_TYPE_Q2_K ||
            format == GGML_TYPE_IQ4_NL || format == GGML_TYPE_MXFP4;
 }
 
-// With our kernel ggml repacks nothing, which slows what it would have repacked and we leave to
-// it, such as experts.
-bool weights_suit(const char *path) {
-    ggml_context *listed = nullptr;
-    const gguf_context_ptr file(gguf_init_from_file(path, {/*no_alloc=*/true, &listed}));
-    const ggml_context_ptr tensors(listed);
-    require(file != nullptr, SPECULATIVE_ERROR_FILE, "cannot read the tensors of ", path,
-            "; check that the download is complete");
+// Not embeddings, which are looked up, nor norms, biases and a convolution's few taps.
+std::vector<ggml_tensor *> multiplied_tensors(const llama_model *model) {
+    constexpr int64_t kShortestRow = 32;
+    std::vector<ggml_tensor *> tensors = kernel::symbols()->tensors_of(model);
+    const bool has_output = std::any_of(tensors.begin(), tensors.end(), [](ggml_tensor *tensor) {
+        return std::string_view(tensor->name) == "output.weight";
+    });
+    const auto is_idle = [&](const ggml_tensor *tensor) {
+        const std::string_view name = tensor->name;
+        const bool of_layer =
+            name.rfind("blk.", 0) == 0 && name.find(".weight") != std::string_view::npos;
+        return ggml_is_vector(tensor) || tensor->ne[0] < kShortestRow ||
+               !(of_layer || name == (has_output ? "output.weight" : "token_embd.weight"));
+    };
+    tensors.erase(std::remove_if(tensors.begin(), tensors.end(), is_idle), tensors.end());
+    return tensors;
+}
+
+template <typename Predicate>
+double share_of_bytes(const std::vector<ggml_tensor *> &tensors, const Predicate &counts) {
     double all = 0;
-    double ours = 0;
-    double slowed = 0;
-    for (const ggml_tensor *tensor = ggml_get_first_tensor(listed); tensor != nullptr;
-         tensor = ggml_get_next_tensor(listed, const_cast<ggml_tensor *>(tensor))) {
-        const auto size = static_cast<double>(ggml_nelements(tensor));
-        all += size;
-        if (ggml_is_matrix(tensor) && kernel::has_product(tensor->type)) {
-            ours += size;
-        } else if (is_repacked_by_ggml(tensor->type)) {
-            slowed += size;
-        }
+    double counted = 0;
+    for (const ggml_tensor *tensor : tensors) {
+        all += static_cast<double>(ggml_nbytes(tensor));
+        counted += counts(*tensor) ? static_cast<double>(ggml_nbytes(tensor)) : 0;
     }
-    return ours >= 0.5 * all && slowed < 0.05 * all;
+    return all > 0 ? counted / all : 0;
 }
 
 } // namespace
 
-const char *choose_kernel(std::string_view name, const char *model_path) {
+const char *choose_kernel(std::string_view name, const std::vector<std::string> &model_files) {
     const char *set = instruction_set(name);
     if (*set == '\0' || name != "auto") {
         return set;
     }
-    return !has_faster_hardware(*kernel::symbols()) && weights_suit(model_path) ? set : "";
+    // AMX outruns us.
+    const bool pays =
+        kernel::symbols()->has_amx() == 0 &&
+        std::any_of(model_files.begin(), model_files.end(), has_quantized_weights_for_us);
+    return pays ? set : "";
 }
 
 void attach_kernel(llama_model *model, std::string_view name) {
@@ -82,40 +97,48 @@ void attach_kernel(llama_model *model, std::string_view name) {
     if (*set == '\0') {
         return;
     }
-    const auto &tensors = kernel::symbols()->tensors_of(model);
-    double n_bytes = 0;
-    double n_repackable = 0;
-    bool has_output = false;
-    for (const auto &[tensor_name, tensor] : tensors) {
+    const std::vector<ggml_tensor *> tensors = kernel::symbols()->tensors_of(model);
+    for (const ggml_tensor *tensor : tensors) {
         require(!kernel::is_repacked(*tensor), SPECULATIVE_ERROR_INCOMPATIBLE,
-                "llama.cpp has repacked ", tensor_name,
+                "llama.cpp has repacked ", tensor->name,
                 " for its own kernels; load the model with use_extra_bufts set to false");
-        const auto size = static_cast<double>(ggml_nbytes(tensor));
-        n_bytes += size;
-        n_repackable += is_repacked_by_ggml(tensor->type) ? size : 0;
-        has_output = has_output || tensor_name == "output.weight";
     }
-    // Packing takes less time than ggml's repacking, but longer than mapping a file.
-    const bool pack = n_repackable >= 0.5 * n_bytes;
-    for (const auto &[tensor_name, tensor] : tensors) {
-        const bool is_multiplied =
-            tensor_name.rfind("blk.", 0) == 0 ||
-            tensor_name == (has_output ? "output.weight" : "token_embd.weight");
+    const std::vector<ggml_tensor *> multiplied = multiplied_tensors(model);
+    if (share_of_bytes(multiplied, kernel::can_claim) == 0) {
+        return; // as when all layers are on a GPU
+    }
+    for (ggml_tensor *tensor : tensors) {
         if (kernel::can_claim(*tensor)) {
-            kernel::claim(*tensor, set, pack && is_multiplied);
+            kernel::claim(*tensor, set, /*pack=*/false);
+        }
+    }
+    // Packing takes less time and memory than ggml's repacking, but more than mapping a file.
+    const bool packs_all = share_of_bytes(multiplied, [](const ggml_tensor &tensor) {
+                               return is_repacked_by_ggml(tensor.type);
+                           }) >= 0.5;
+    const bool may_pack = !kernel::has_offloading_device();
+    for (ggml_tensor *tensor : multiplied) {
+        if (may_pack && kernel::can_claim(*tensor) &&
+            (packs_all || is_repacked_by_ggml(tensor->type))) {
+            kernel::claim(*tensor, set, /*pack=*/true);
         }
     }
 }
 
 const char *attached_kernel(const llama_model *model) {
     if (kernel::symbols() != nullptr) {
-        for (const auto &named : kernel::symbols()->tensors_of(model)) {
-            if (const char *set = kernel::isa_of(*named.second)) {
+        for (const ggml_tensor *tensor : kernel::symbols()->tensors_of(model)) {
+            if (const char *set = kernel::isa_of(*tensor)) {
                 return set;
             }
         }
     }
     return "";
+}
+
+bool kernel_covers_weights(const llama_model *model) {
+    return kernel::symbols() != nullptr &&
+           share_of_bytes(multiplied_tensors(model), kernel::isa_of) == 1;
 }
 
 } // namespace speculative

@@ -3,24 +3,25 @@
 // The verification kernel, as the rest of the library sees it. Names are "auto", "none" or an
 // instruction set; results are an instruction set, or "" for llama.cpp's own kernels.
 
+#include "kernel/coverage.h"
+
+#include <string>
 #include <string_view>
+#include <vector>
 
 struct llama_model;
 
 namespace speculative {
 
-// What to attach to the model in this GGUF file. For "auto", ours only where it will be faster.
-const char *choose_kernel(std::string_view name, const char *model_path);
+// What to attach to the model in these GGUF files. For "auto", ours only where it will be faster.
+const char *choose_kernel(std::string_view name, const std::vector<std::string> &model_files);
 
 // Has the kernel compute for this model from now on. "auto" is the best that the processor runs.
 void attach_kernel(llama_model *model, std::string_view name);
 
 const char *attached_kernel(const llama_model *model);
 
-// If so, a row's logits depend neither on its batch nor on the order of the cache's cells, and
-// each further row costs about the same.
-inline bool has_kernel(const llama_model *model) {
-    return *attached_kernel(model) != '\0';
-}
+// Whether it multiplies with all of the model's weights. A CoverageRecorder tells more.
+bool kernel_covers_weights(const llama_model *model);
 
 } // namespace speculative

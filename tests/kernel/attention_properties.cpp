@@ -4,9 +4,6 @@
 #include "graph.h"
 #include "kernel/ggml/hook.h"
 
-#include <algorithm>
-#include <numeric>
-
 namespace {
 
 enum class Form { flash, flash_with_cell_list, stepwise };
@@ -15,32 +12,62 @@ enum class Form { flash, flash_with_cell_list, stepwise };
 // [stream][row][cell].
 struct Problem {
     int key_size, value_size, n_heads, group, n_rows, n_cells, n_streams;
-    Floats queries, keys, values, mask;
+    ggml_type key_type, value_type;
+    float soft_cap;
+    Floats queries, keys, values, mask, sinks;
 };
 
-// They survive the reference's rounding to half precision.
-Floats random_halves(size_t count, float deviation, Random &random) {
+// They survive the rounding to `type`, and from there to half precision: each quantised block has a
+// power of two for its scale.
+Floats random_values(ggml_type type, size_t count, float deviation, Random &random) {
     Floats values(count);
-    for (float &value : values) {
-        value = ggml_fp16_to_fp32(ggml_fp32_to_fp16(deviation * random.normal()));
+    const int largest = type == GGML_TYPE_Q8_0 ? 127 : 7;
+    float unit = 0;
+    for (size_t i = 0; i < count; ++i) {
+        if (type == GGML_TYPE_F16) {
+            values[i] = as_half(deviation * random.normal());
+        } else if (i % 32 == 0) {
+            unit = std::exp2(std::round(std::log2(deviation / largest)) + random.between(0, 1));
+            values[i] = unit * (type == GGML_TYPE_Q8_0 ? 127 : -8);
+        } else {
+            values[i] = unit * random.between(-largest, largest);
+        }
     }
     return values;
 }
 
-Problem random_problem(Random &random) {
-    Problem p{16 * random.between(1, 5),
-              16 * random.between(1, 5),
+Problem random_problem(Form form, Random &random) {
+    const auto cache_type = [&] {
+        return random.one_in(2)   ? GGML_TYPE_F16
+               : random.one_in(2) ? GGML_TYPE_Q8_0
+                                  : GGML_TYPE_Q4_0;
+    };
+    const auto head_size = [&](ggml_type type) {
+        return type == GGML_TYPE_F16 ? 16 * random.between(1, 5) : 32 * random.between(1, 3);
+    };
+    // Without flash, llama.cpp has no quantised values, and caps scores by other operations.
+    const ggml_type key_type = cache_type();
+    const ggml_type value_type = form == Form::stepwise ? GGML_TYPE_F16 : cache_type();
+    Problem p{head_size(key_type),
+              head_size(value_type),
               random.between(1, 5),
               random.between(1, 4),
               random.between(1, random.one_in(4) ? 70 : 9),
               16 * random.between(1, 8),
-              random.one_in(4) ? 2 : 1};
+              random.one_in(4) ? 2 : 1,
+              key_type,
+              value_type,
+              form != Form::stepwise && random.one_in(3) ? 1.0F * random.between(1, 50) : 0};
     const size_t n_rows = p.n_streams * p.n_rows;
     const size_t n_cached = p.n_streams * p.n_cells * p.n_heads;
     const float focus = random.one_in(3) ? 30 : 1;
-    p.queries = random_halves(n_rows * p.n_heads * p.group * p.key_size, focus, random);
-    p.keys = random_halves(n_cached * p.key_size, 1, random);
-    p.values = random_halves(n_cached * p.value_size, 1, random);
+    const ggml_type query_type = ggml_get_type_traits_cpu(key_type)->vec_dot_type;
+    p.queries = random_values(query_type, n_rows * p.n_heads * p.group * p.key_size, focus, random);
+    p.keys = random_values(key_type, n_cached * p.key_size, 1, random);
+    p.values = random_values(value_type, n_cached * p.value_size, 1, random);
+    if (random.one_in(3)) {
+        p.sinks = random_values(GGML_TYPE_F16, p.n_heads * p.group, 3, random);
+    }
     // Each row sees a window with holes.
     p.mask.assign(n_rows * p.n_cells, -INFINITY);
     const int first = random.between(0, p.n_cells - 1);
@@ -63,13 +90,6 @@ Floats select(const Floats &all, int n, size_t size, const std::vector<int32_t> 
         }
     }
     return selected;
-}
-
-std::vector<int32_t> shuffled(int n, Random &random) {
-    std::vector<int32_t> order(n);
-    std::iota(order.begin(), order.end(), 0);
-    std::shuffle(order.begin(), order.end(), random.engine);
-    return order;
 }
 
 Problem with_cells_shuffled(Problem p, Random &random) {
@@ -103,14 +123,15 @@ ggml_tensor *flash_with_cell_list(Graph &graph, const Problem &p, ggml_tensor *q
         mask.insert(mask.end(), forwards.rbegin(), forwards.rend());
         mask.insert(mask.end(), kAbsent, 0);
     }
-    const auto cache = [&](const Floats &all, int size) {
-        ggml_tensor *tensor = graph.halves(all, {size, p.n_heads, p.n_cells * p.n_streams});
+    const auto cache = [&](ggml_type type, const Floats &all, int size) {
+        ggml_tensor *tensor = graph.rounded(type, all, {size, p.n_heads, p.n_cells * p.n_streams});
         return ggml_permute(graph, tensor, 0, 2, 1, 3);
     };
     return ggml_flash_attn_ext_rows(
-        graph, queries, cache(p.keys, p.key_size), cache(p.values, p.value_size),
-        graph.halves(mask, {n_columns, p.n_rows, 1, p.n_streams}),
-        graph.input(GGML_TYPE_I32, cells, {n_columns, p.n_streams}), 0.125F, 0, 0);
+        graph, queries, cache(p.key_type, p.keys, p.key_size),
+        cache(p.value_type, p.values, p.value_size),
+        graph.rounded(GGML_TYPE_F16, mask, {n_columns, p.n_rows, 1, p.n_streams}),
+        graph.input(GGML_TYPE_I32, cells, {n_columns, p.n_streams}), 0.125F, 0, p.soft_cap);
 }
 
 // Builds what llama.cpp does. With no instruction set, it is the reference.
@@ -126,22 +147,29 @@ Floats attend(const Problem &p, Form form, const char *instruction_set, int n_th
     ggml_tensor *queries = graph.input(GGML_TYPE_F32, p.queries,
                                        {p.key_size, p.n_heads * p.group, p.n_rows, p.n_streams});
     queries = by_head(ggml_mul(graph, queries, norm));
+    ggml_tensor *sinks =
+        p.sinks.empty() ? nullptr : graph.input(GGML_TYPE_F32, p.sinks, {p.n_heads * p.group});
+    const auto flash = [&](ggml_tensor *node) {
+        ggml_flash_attn_ext_add_sinks(node, sinks);
+        return graph.compute(node, n_threads);
+    };
     if (form == Form::flash_with_cell_list) {
-        return graph.compute(flash_with_cell_list(graph, p, queries), n_threads);
+        return flash(flash_with_cell_list(graph, p, queries));
     }
     ggml_tensor *keys =
-        by_head(graph.halves(p.keys, {p.key_size, p.n_heads, p.n_cells, p.n_streams}));
-    ggml_tensor *values =
-        by_head(graph.halves(p.values, {p.value_size, p.n_heads, p.n_cells, p.n_streams}));
+        by_head(graph.rounded(p.key_type, p.keys, {p.key_size, p.n_heads, p.n_cells, p.n_streams}));
+    ggml_tensor *values = by_head(
+        graph.rounded(p.value_type, p.values, {p.value_size, p.n_heads, p.n_cells, p.n_streams}));
     const std::vector<int64_t> mask_shape{p.n_cells, p.n_rows, 1, p.n_streams};
     if (form == Form::flash) {
-        ggml_tensor *mask = graph.halves(p.mask, mask_shape);
-        return graph.compute(ggml_flash_attn_ext(graph, queries, keys, values, mask, 0.125F, 0, 0),
-                             n_threads);
+        ggml_tensor *mask = graph.rounded(GGML_TYPE_F16, p.mask, mask_shape);
+        return flash(
+            ggml_flash_attn_ext(graph, queries, keys, values, mask, 0.125F, 0, p.soft_cap));
     }
     ggml_tensor *weights =
         ggml_soft_max_ext(graph, ggml_mul_mat(graph, keys, queries),
                           graph.input(GGML_TYPE_F32, p.mask, mask_shape), 0.125F, 0);
+    ggml_soft_max_add_sinks(weights, sinks);
     values = by_head(ggml_cont(graph, by_head(ggml_transpose(graph, values))));
     return graph.compute(ggml_cont(graph, by_head(ggml_mul_mat(graph, values, weights))),
                          n_threads);
@@ -149,13 +177,13 @@ Floats attend(const Problem &p, Form form, const char *instruction_set, int n_th
 
 // Returns whether any bit differed from the reference.
 bool check_case(Form form, const char *set, Random &random) {
-    const Problem p = random_problem(random);
+    const Problem p = random_problem(form, random);
     const Floats reference = attend(p, form, nullptr, 1);
     const Floats ours = attend(p, form, set, random.between(1, 5));
     // Without flash, the reference rounds the weights to half precision.
     CHECK(is_close(ours, reference, form == Form::stepwise ? 2e-3 : 1e-4, 1));
     const int row = random.between(0, p.n_rows - 1);
-    CHECK(attend(with_one_row(p, row), form, set, 1) ==
+    CHECK(attend(with_one_row(p, row), form, set, random.between(1, 5)) ==
           select(ours, p.n_rows, p.n_heads * p.group * p.value_size, {row}));
     // A sum in double precision may, very rarely, still round to the neighbouring float.
     const Floats moved = attend(with_cells_shuffled(p, random), form, set, 1);

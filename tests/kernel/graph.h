@@ -2,10 +2,12 @@
 
 #include "native/check.h"
 
+#include <algorithm>
 #include <cmath>
 #include <ggml-cpp.h>
 #include <ggml-cpu.h>
 #include <list>
+#include <numeric>
 #include <random>
 #include <vector>
 
@@ -25,6 +27,17 @@ class Random {
     std::normal_distribution<float> normal_;
 };
 
+inline std::vector<int32_t> shuffled(int n, Random &random) {
+    std::vector<int32_t> order(n);
+    std::iota(order.begin(), order.end(), 0);
+    std::shuffle(order.begin(), order.end(), random.engine);
+    return order;
+}
+
+inline float as_half(float value) {
+    return ggml_fp16_to_fp32(ggml_fp32_to_fp16(value));
+}
+
 // Every tensor, and the work buffer, is an allocation of its own, so that the sanitizer sees any
 // access past its end.
 class Graph {
@@ -40,10 +53,10 @@ class Graph {
         return tensor;
     }
 
-    ggml_tensor *halves(const Floats &values, std::vector<int64_t> shape) {
-        std::vector<ggml_fp16_t> converted(values.size());
-        ggml_fp32_to_fp16_row(values.data(), converted.data(), values.size());
-        return input(GGML_TYPE_F16, converted, std::move(shape));
+    ggml_tensor *rounded(ggml_type type, const Floats &values, std::vector<int64_t> shape) {
+        std::vector<uint8_t> bytes(ggml_row_size(type, values.size()));
+        ggml_get_type_traits(type)->from_float_ref(values.data(), bytes.data(), values.size());
+        return input(type, bytes, std::move(shape));
     }
 
     // Where no weights are claimed, ggml's reference code runs.

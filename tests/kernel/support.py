@@ -1,22 +1,24 @@
-"""Which kernels this machine runs."""
+"""Which kernels this machine must run. The system says so: the product is not asked."""
+
+import platform
+from pathlib import Path
 
 import pytest
 
-from speculative_llama.errors import IncompatibleError
-from speculative_llama.speculator import inspect_models
-from tests.models import model_path
+_IS_SUPPORTED = (platform.system(), platform.machine()) == ("Linux", "x86_64")
+_FLAGS = set(Path("/proc/cpuinfo").read_text().split()) if _IS_SUPPORTED else set()
+_AVX2 = {"avx2", "fma", "f16c"}
+_NEEDS = {
+    "avx2": _AVX2,
+    "avx-vnni": _AVX2 | {"avx_vnni"},
+    "avx512-vnni": _AVX2 | {"avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni"},
+}
 
-
-def _runs(name):
-    try:
-        return bool(inspect_models(model_path("dense"), verify_kernel=name).kernel)
-    except IncompatibleError:
-        return False
-
-
+RUNNABLE = [name for name, flags in _NEEDS.items() if flags <= _FLAGS]
+AVAILABLE = bool(RUNNABLE)
+HAS_AMX = "amx_int8" in _FLAGS
 KERNELS = [
-    pytest.param(name, marks=pytest.mark.skipif(not _runs(name), reason=f"cannot run {name}"))
-    for name in ("avx2", "avx512-vnni")
+    pytest.param(name, marks=pytest.mark.skipif(name not in RUNNABLE, reason=f"no {name} here"))
+    for name in _NEEDS
 ]
 needs_kernel = KERNELS[0].marks[0]
-AVAILABLE = _runs("avx2")

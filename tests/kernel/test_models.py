@@ -28,7 +28,8 @@ from tests.support import (
     logits,
     run_of,
 )
-from tools.smollm import quantise, smollm
+from tools.models import quantise
+from tools.smollm import smollm
 
 pytestmark = needs_kernel
 

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
+#include <numeric>
 
 namespace speculative::kernel {
 namespace {
@@ -23,14 +25,23 @@ bool has_whole_steps(const ggml_tensor *tensor, ggml_type type) {
     return has_rows_of(tensor, type) && extent(*tensor, 0) % kAttentionStep == 0;
 }
 
+bool is_cache(const ggml_tensor &cache) {
+    const bool is_quantized = cache.type == GGML_TYPE_Q8_0 || cache.type == GGML_TYPE_Q4_0;
+    return is_quantized ? has_rows_of(&cache, cache.type) && extent(cache, 0) <= kMaxQuantizedHead
+                        : has_whole_steps(&cache, GGML_TYPE_F16);
+}
+
 // How many of `of`'s heads (dimension 2) or streams (3) share one of the cache's.
 size_t sharing(const ggml_tensor &of, const ggml_tensor &cache, int dimension) {
     return extent(of, dimension) / extent(cache, dimension);
 }
 
-size_t no_workspace(const Routines & /*routines*/, const ggml_tensor & /*node*/,
-                    size_t /*n_threads*/) {
-    return 0;
+// For keys or values of `size` numbers, which the heads of `queries` read.
+void count_cache(const ggml_tensor &cache, size_t size, const ggml_tensor &queries,
+                 KernelCoverage &coverage) {
+    coverage.n_attention_products += static_cast<double>(size * extent(queries, 2));
+    coverage.cache_bytes += static_cast<double>(
+        ggml_row_size(cache.type, static_cast<int64_t>(size)) * extent(cache, 2));
 }
 
 // ---- With flash ----
@@ -46,10 +57,9 @@ struct FlashInputs {
 
 bool covers_flash(const ggml_tensor &node) {
     const FlashInputs in(node);
-    return has_rows_of(&in.queries, GGML_TYPE_F32) && has_whole_steps(&in.keys, GGML_TYPE_F16) &&
-           has_whole_steps(&in.values, GGML_TYPE_F16) && has_whole_steps(in.mask, GGML_TYPE_F16) &&
-           extent(*in.mask, 2) == 1 && in.sinks == nullptr && parameter(node, kAlibiBias) == 0 &&
-           parameter(node, kSoftCap) == 0 && extent(in.keys, 2) == extent(in.values, 2) &&
+    return has_rows_of(&in.queries, GGML_TYPE_F32) && is_cache(in.keys) && is_cache(in.values) &&
+           has_whole_steps(in.mask, GGML_TYPE_F16) && extent(*in.mask, 2) == 1 &&
+           parameter(node, kAlibiBias) == 0 && extent(in.keys, 2) == extent(in.values, 2) &&
            extent(*in.mask, 0) ==
                (in.cells != nullptr ? extent(*in.cells, 0) : extent(in.keys, 1)) &&
            sharing(in.queries, in.keys, 2) <= kMaxQueries;
@@ -70,65 +80,123 @@ Heads heads_of(const ggml_tensor &tensor, size_t row, size_t head, size_t stream
     return {row_of(tensor, row, head, stream), tensor.nb[1], tensor.nb[2]};
 }
 
-// A task takes as many heads as leave every thread some work: a cell's heads lie side by side.
-void compute_flash(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread) {
+// How the rows, the cache's heads and its cells are cut into tasks.
+struct FlashTasks {
+    FlashTasks(const FlashInputs &in, size_t n_threads)
+        : group(sharing(in.queries, in.keys, 2)), n_rows(extent(in.queries, 1)),
+          n_heads(extent(in.keys, 2)), n_row_runs(divide_up(n_rows, kMaxQueries / group)),
+          rows(divide_up(n_rows, n_row_runs)) {
+        const size_t n_others = n_row_runs * extent(in.queries, 3);
+        const size_t most_heads = kTaskQueries / (rows * group);
+        // A task takes as many heads as leave every thread some work: a cell's lie side by side.
+        heads = std::min(most_heads, divide_up(n_heads, n_threads));
+        // Too few heads to go round are each taken by several threads, which share the cells.
+        const size_t n_teams = std::gcd(n_heads, std::max<size_t>(n_threads / n_others, 1));
+        if (n_others * n_heads < 4 * n_threads && n_others < n_threads &&
+            n_heads / n_teams <= most_heads) {
+            heads = n_heads / n_teams;
+            n_parts = n_threads / (n_others * n_teams);
+        }
+        n_head_runs = divide_up(n_heads, heads);
+        count = n_others * n_head_runs * n_parts;
+    }
+
+    size_t group, n_rows, n_heads, n_row_runs;
+    size_t rows, heads; // of a task
+    size_t n_head_runs;
+    size_t n_parts = 1; // if more, no thread has more than one task
+    size_t count;
+};
+
+Attention flash_task(const ggml_tensor &node, const FlashTasks &tasks, size_t index,
+                     char *scratch) {
     const FlashInputs in(node);
-    const size_t group = sharing(in.queries, in.keys, 2);
-    const size_t n_rows = extent(in.queries, 1);
-    const size_t n_heads = extent(in.keys, 2);
-    const size_t n_streams = extent(in.queries, 3);
-    const size_t most_rows = std::min(
-        {n_rows, kMaxQueries / group, divide_up(n_rows * n_heads * n_streams, thread.size())});
-    const size_t n_row_runs = divide_up(n_rows, most_rows);
-    const size_t task_rows = divide_up(n_rows, n_row_runs);
-    const size_t task_heads =
-        std::min(kTaskQueries / (task_rows * group), divide_up(n_heads, thread.size()));
-    const size_t n_head_runs = divide_up(n_heads, task_heads);
+    const size_t item = index / tasks.n_parts;
+    const size_t head = item % tasks.n_head_runs * tasks.heads;
+    // Later rows see more cells, so they start first.
+    const size_t row =
+        (tasks.n_row_runs - 1 - item / tasks.n_head_runs % tasks.n_row_runs) * tasks.rows;
+    const size_t stream = item / tasks.n_head_runs / tasks.n_row_runs;
+    return {heads_of(in.queries, row, head * tasks.group, stream),
+            {row_of(node, head * tasks.group, row, stream), node.nb[2], node.nb[1]},
+            heads_of(in.keys, 0, head, stream / sharing(in.queries, in.keys, 3)),
+            heads_of(in.values, 0, head, stream / sharing(in.queries, in.values, 3)),
+            in.keys.type,
+            in.values.type,
+            heads_of(*in.mask, row, 0, stream % extent(*in.mask, 3)),
+            in.cells != nullptr ? row_of<int32_t>(*in.cells, stream) : nullptr,
+            extent(*in.mask, 0),
+            extent(in.keys, 0),
+            extent(in.values, 0),
+            std::min(tasks.heads, tasks.n_heads - head),
+            tasks.group,
+            std::min(tasks.rows, tasks.n_rows - row),
+            parameter(node, kScale),
+            parameter(node, kSoftCap),
+            in.sinks != nullptr ? row_of<float>(*in.sinks, 0) + head * tasks.group : nullptr,
+            index % tasks.n_parts,
+            tasks.n_parts,
+            flash_scratch(in),
+            scratch};
+}
+
+void compute_flash(const Routines &routines, ggml_tensor &node, const ThreadContext &thread) {
+    const FlashInputs in(node);
+    const FlashTasks tasks(in, thread.size());
+    const auto task_of = [&](size_t index) {
+        return flash_task(node, tasks, index,
+                          thread.workspace() + thread.index() * flash_scratch(in));
+    };
+    if (tasks.count <= thread.size()) {
+        const bool has_task = thread.index() < tasks.count;
+        if (has_task) {
+            routines.attend(task_of(thread.index()));
+        }
+        if (tasks.n_parts > 1) {
+            thread.wait_for_all();
+        }
+        if (has_task && thread.index() % tasks.n_parts == 0) {
+            routines.conclude(task_of(thread.index()));
+        }
+        return;
+    }
     // Tasks are long, and a thread that claimed its next one early could take all of them.
     thread.start_jobs();
-    const size_t n_items = n_streams * n_row_runs * n_head_runs;
-    for (size_t item = thread.index(); item < n_items; item = thread.claim_job()) {
-        const size_t head = item % n_head_runs * task_heads;
-        // Later rows see more cells, so they start first.
-        const size_t row = (n_row_runs - 1 - item / n_head_runs % n_row_runs) * task_rows;
-        const size_t stream = item / n_head_runs / n_row_runs;
-        claim.routines->attend(
-            {heads_of(in.queries, row, head * group, stream),
-             {row_of(node, head * group, row, stream), node.nb[2], node.nb[1]},
-             heads_of(in.keys, 0, head, stream / sharing(in.queries, in.keys, 3)),
-             heads_of(in.values, 0, head, stream / sharing(in.queries, in.values, 3)),
-             heads_of(*in.mask, row, 0, stream % extent(*in.mask, 3)),
-             in.cells != nullptr ? row_of<int32_t>(*in.cells, stream) : nullptr,
-             extent(*in.mask, 0),
-             extent(in.keys, 0),
-             extent(in.values, 0),
-             std::min(task_heads, n_heads - head),
-             group,
-             std::min(task_rows, n_rows - row),
-             parameter(node, kScale),
-             thread.workspace() + thread.index() * flash_scratch(in)});
+    for (size_t index = thread.index(); index < tasks.count; index = thread.claim_job()) {
+        const Attention task = task_of(index);
+        routines.attend(task);
+        routines.conclude(task);
     }
+}
+
+void count_flash(const ggml_tensor &node, KernelCoverage &coverage) {
+    const FlashInputs in(node);
+    count_cache(in.keys, extent(in.keys, 0), in.queries, coverage);
+    count_cache(in.values, extent(in.values, 0), in.queries, coverage);
 }
 
 // ---- Without flash ----
 
-bool covers_halves(const ggml_tensor &node) {
-    return has_whole_steps(node.src[0], GGML_TYPE_F16) &&
-           extent(*node.src[0], 1) % kAttentionStep == 0 && has_rows_of(node.src[1], GGML_TYPE_F32);
+bool covers_scores(const ggml_tensor &node) {
+    return is_cache(*node.src[0]) && extent(*node.src[0], 1) % kAttentionStep == 0 &&
+           has_rows_of(node.src[1], GGML_TYPE_F32);
+}
+
+bool covers_values(const ggml_tensor &node) {
+    return node.src[0]->type == GGML_TYPE_F16 && covers_scores(node);
 }
 
 // An item of work is a tile of one head of the cache, and a pass of the vectors that read it.
 // Items follow the order of memory, unless there are so many vectors that they matter more.
 template <void (*Routines::*Routine)(const HalfTile &)>
-void compute_halves(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread) {
-    const Routines &routines = *claim.routines;
+void compute_halves(const Routines &routines, ggml_tensor &node, const ThreadContext &thread) {
     const ggml_tensor &cache = *node.src[0];
     const ggml_tensor &input = *node.src[1];
     const size_t group = sharing(input, cache, 2);
     const size_t n_vectors = extent(input, 1) * group;
     const size_t n_passes = divide_up(n_vectors, kMaxQueries);
     const size_t n_heads = extent(cache, 2);
-    const size_t n_tiles = extent(cache, 1) / routines.tile_width;
+    const size_t n_tiles = extent(cache, 1) / routines.n_lanes;
     const bool heads_first = cache.nb[2] < cache.nb[1] && n_vectors <= kPassRows;
 
     struct Place {
@@ -138,14 +206,14 @@ void compute_halves(const TensorTag &claim, const ggml_tensor &node, const Threa
         const size_t head = heads_first ? item % n_heads : item / n_tiles % n_heads;
         const size_t tile = heads_first ? item / n_heads % n_tiles : item % n_tiles;
         const size_t rest = item / (n_heads * n_tiles);
-        return {head, tile * routines.tile_width, rest % n_passes, rest / n_passes};
+        return {head, tile * routines.n_lanes, rest % n_passes, rest / n_passes};
     };
     const auto halves_at = [&](const Place &at) {
         return row_of(cache, at.first, at.head, at.stream / sharing(input, cache, 3));
     };
     const size_t n_items = n_heads * n_tiles * n_passes * extent(input, 3);
-    share_items(thread, n_items, [&](size_t item, size_t next) {
-        const Place at = place_of(item);
+    thread.start_jobs();
+    share_items(thread, n_items, place_of, [&](const Place &at, const Place &next) {
         const size_t begin = at.pass * kMaxQueries;
         const size_t count = std::min(kMaxQueries, n_vectors - begin);
         std::array<const float *, kMaxQueries> vectors;
@@ -158,39 +226,45 @@ void compute_halves(const TensorTag &claim, const ggml_tensor &node, const Threa
                 ++row;
             }
         }
-        (routines.*Routine)({halves_at(at), cache.nb[1], extent(cache, 0),
-                             halves_at(place_of(next)), vectors.data(), outputs.data(), at.first,
-                             count});
+        (routines.*Routine)({halves_at(at), cache.type, cache.nb[1], extent(cache, 0),
+                             halves_at(next), vectors.data(), outputs.data(), at.first, count});
     });
+}
+
+template <int Dimension>
+void count_halves(const ggml_tensor &node, KernelCoverage &coverage) {
+    count_cache(*node.src[0], extent(*node.src[0], Dimension), *node.src[1], coverage);
 }
 
 bool covers_softmax(const ggml_tensor &node) {
     const ggml_tensor *mask = node.src[1];
-    const ggml_tensor *sinks = node.src[2];
     return has_whole_steps(node.src[0], GGML_TYPE_F32) && has_rows_of(mask, GGML_TYPE_F32) &&
-           sinks == nullptr && parameter(node, kAlibiBias) == 0;
+           parameter(node, kAlibiBias) == 0;
 }
 
-void compute_softmax(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread) {
+void compute_softmax(const Routines &routines, ggml_tensor &node, const ThreadContext &thread) {
     const ggml_tensor &mask = *node.src[1];
-    const size_t n_rows = ggml_nrows(&node);
-    const size_t end = n_rows * (thread.index() + 1) / thread.size();
-    for (size_t i = n_rows * thread.index() / thread.size(); i < end; ++i) {
+    const ggml_tensor *sinks = node.src[2];
+    const Run share = thread.share_of(count_rows(node));
+    for (size_t i = share.begin; i < share.end; ++i) {
         const size_t row = i % extent(node, 1);
         const size_t head = i / extent(node, 1) % extent(node, 2);
         const size_t stream = i / extent(node, 1) / extent(node, 2);
-        claim.routines->softmax(
-            row_of<float>(*node.src[0], row, head, stream),
-            row_of<float>(mask, row, head % extent(mask, 2), stream % extent(mask, 3)),
-            parameter(node, kScale), extent(node, 0), row_of<float>(node, row, head, stream));
+        routines.softmax(row_of<float>(*node.src[0], row, head, stream),
+                         row_of<float>(mask, row, head % extent(mask, 2), stream % extent(mask, 3)),
+                         parameter(node, kScale),
+                         sinks != nullptr ? row_of<float>(*sinks, 0)[head] : -INFINITY,
+                         extent(node, 0), row_of<float>(node, row, head, stream));
     }
 }
 
 } // namespace
 
-const Operation kFlashAttention{covers_flash, flash_workspace, compute_flash};
-const Operation kScores{covers_halves, no_workspace, compute_halves<&Routines::score>};
-const Operation kSoftmax{covers_softmax, no_workspace, compute_softmax};
-const Operation kWeighing{covers_halves, no_workspace, compute_halves<&Routines::attend_values>};
+const Operation kFlashAttention{covers_flash, flash_workspace, compute_flash, count_flash};
+const Operation kScores{covers_scores, no_workspace, compute_halves<&Routines::score>,
+                        count_halves<0>};
+const Operation kSoftmax{covers_softmax, no_workspace, compute_softmax, nullptr};
+const Operation kAttendValues{covers_values, no_workspace, compute_halves<&Routines::attend_values>,
+                              count_halves<1>};
 
 } // namespace speculative::kernel

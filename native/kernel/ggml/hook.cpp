@@ -1,16 +1,17 @@
 // Before each operation, ggml asks its extra CPU buffer types whether they compute it. Other
 // threads may be walking that list, so we do not add to it: we stand in for its first entry, and
-// pass on whatever is not ours. A weight is ours if its `extra` points to a TensorTag.
+// pass on whatever is not ours.
 
 #include "kernel/ggml/hook.h"
 
+#include "kernel/ggml/devices.h"
 #include "kernel/ggml/operations.h"
 #include "kernel/ggml/packing.h"
 #include "kernel/ggml/symbols.h"
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <cpuid.h>
 #include <mutex>
 #include <traits.h>
 
@@ -26,6 +27,15 @@ bool runs_avx2() {
            __builtin_cpu_supports("f16c");
 }
 
+// Older compilers do not know this one by name.
+bool runs_avx_vnni() {
+    constexpr unsigned kAvxVnni = 1U << 4U;
+    unsigned features = 0;
+    unsigned unused = 0;
+    return runs_avx2() && __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 &&
+           (features & kAvxVnni) != 0;
+}
+
 bool runs_avx512_vnni() {
     return runs_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
@@ -37,48 +47,48 @@ struct InstructionSet {
     TensorTag in_place;
 };
 
-constexpr char kSignature = 0;
-constexpr std::array<InstructionSet, 2> kSets{
-    {{runs_avx512_vnni, {&kSignature, "avx512-vnni", &kAvx512VnniRoutines, nullptr}},
-     {runs_avx2, {&kSignature, "avx2", &kAvx2Routines, nullptr}}}};
+constexpr std::array<InstructionSet, 3> kSets{
+    {{runs_avx512_vnni, {&kTagSignature, "avx512-vnni", &kAvx512VnniRoutines, nullptr}},
+     {runs_avx_vnni, {&kTagSignature, "avx-vnni", &kAvxVnniRoutines, nullptr}},
+     {runs_avx2, {&kTagSignature, "avx2", &kAvx2Routines, nullptr}}}};
 
-const TensorTag *owner_of(const ggml_tensor *weights) {
-    if (weights == nullptr || weights->extra == nullptr) {
-        return nullptr;
-    }
-    const void *signature = nullptr;
-    std::memcpy(static_cast<void *>(&signature), weights->extra, sizeof signature);
-    return signature == &kSignature ? static_cast<const TensorTag *>(weights->extra) : nullptr;
-}
-
-// The owner of the nearest weights that went into a value. From an attention's result back to its
-// query's projection are some views, a rotation, a norm, a bias and adapters.
-const TensorTag *owner_behind(const ggml_tensor *value) {
-    constexpr int kMaxSteps = 24;
-    for (int step = 0; step < kMaxSteps && value != nullptr; ++step) {
-        for (const ggml_tensor *source : {value->src[0], value->src[1]}) {
-            if (const TensorTag *owner = owner_of(source)) {
-                return owner;
-            }
-        }
-        value = value->src[value->op == GGML_OP_MUL_MAT ? 1 : 0];
-    }
-    return nullptr;
-}
-
-const Operation *operation_of(const ggml_tensor &node) {
+// The operation for a node whose result, from ggml, would depend on the batch or on the order of
+// the cache's cells. Hadamard rotations and a router's softmax go row by row.
+const Operation *exact_operation_of(const ggml_tensor &node) {
     switch (node.op) {
     case GGML_OP_FLASH_ATTN_EXT:
         return &kFlashAttention;
     case GGML_OP_SOFT_MAX:
-        return &kSoftmax;
+        return node.src[1] != nullptr ? &kSoftmax : nullptr;
+    case GGML_OP_MUL_MAT_ID:
+        return &kWeightProduct;
     case GGML_OP_MUL_MAT:
-        if (node.src[0]->op != GGML_OP_PERMUTE) {
-            return owner_of(node.src[0]) != nullptr ? &kWeightProduct : nullptr;
+        if (node.op_params[1] == GGML_HINT_SRC0_IS_HADAMARD) {
+            return nullptr;
         }
-        return node.src[1]->op == GGML_OP_SOFT_MAX ? &kWeighing : &kScores;
+        if (node.src[0]->op != GGML_OP_PERMUTE) {
+            return &kWeightProduct;
+        }
+        return node.src[1]->op == GGML_OP_SOFT_MAX ? &kAttendValues : &kScores;
     default:
         return nullptr;
+    }
+}
+
+const Operation *operation_of(const ggml_tensor &node) {
+    return exact_operation_of(node);
+}
+
+bool is_ours(const ggml_tensor &node) {
+    const Operation *operation = operation_of(node);
+    return operation != nullptr && tag_behind(&node) != nullptr && operation->covers(node);
+}
+
+void record_gap(const ggml_tensor &node) {
+    const Operation *operation = exact_operation_of(node);
+    KernelCoverage *coverage = operation != nullptr ? CoverageRecorder::current() : nullptr;
+    if (coverage != nullptr) {
+        (operation == &kWeightProduct ? coverage->left_products : coverage->left_attention) = true;
     }
 }
 
@@ -91,22 +101,27 @@ class Hook final : public ggml::cpu::extra_buffer_type, ggml::cpu::tensor_traits
     }
 
     ggml::cpu::tensor_traits *get_tensor_traits(const ggml_tensor *node) override {
-        const Operation *operation = operation_of(*node);
-        const bool ours =
-            operation != nullptr && operation->covers(*node) && owner_behind(node) != nullptr;
-        return ours ? this : replaced_->get_tensor_traits(node);
+        if (is_ours(*node)) {
+            return this;
+        }
+        record_gap(*node);
+        return replaced_->get_tensor_traits(node);
     }
 
   private:
+    // ggml asks this once for each node of each decode, on the thread that started it.
     bool work_size(int n_threads, const ggml_tensor *node, size_t &size) override {
-        const Routines &routines = *owner_behind(node)->routines;
-        size = operation_of(*node)->workspace_size(routines, *node, n_threads) +
+        const Operation &operation = *operation_of(*node);
+        size = operation.workspace_size(*tag_behind(node)->routines, *node, n_threads) +
                ThreadContext::kAlignment;
+        if (operation.count != nullptr && CoverageRecorder::current() != nullptr) {
+            operation.count(*node, *CoverageRecorder::current());
+        }
         return true;
     }
 
     bool compute_forward(ggml_compute_params *params, ggml_tensor *node) override {
-        operation_of(*node)->compute(*owner_behind(node), *node, ThreadContext(*params));
+        operation_of(*node)->compute(*tag_behind(node)->routines, *node, ThreadContext(*params));
         return true;
     }
 
@@ -138,8 +153,8 @@ std::vector<const char *> instruction_sets() {
     return names;
 }
 
-bool has_product(ggml_type format) {
-    return product_for(format) != nullptr;
+bool has_product(const ggml_tensor &weights) {
+    return is_multipliable(weights);
 }
 
 bool is_repacked(const ggml_tensor &weights) {
@@ -149,25 +164,25 @@ bool is_repacked(const ggml_tensor &weights) {
 }
 
 bool can_claim(const ggml_tensor &weights) {
-    const bool fits =
-        ggml_is_vector(&weights) || (ggml_is_matrix(&weights) && has_product(weights.type));
+    const bool fits = ggml_is_vector(&weights) || is_multipliable(weights);
     return fits && weights.buffer != nullptr && ggml_backend_buffer_is_host(weights.buffer) &&
-           (weights.extra == nullptr || owner_of(&weights) != nullptr);
+           (weights.extra == nullptr || tag_of(&weights) != nullptr);
 }
 
 void claim(ggml_tensor &weights, std::string_view instruction_set, bool pack) {
     install_hook();
+    keep_from_other_devices(is_ours);
     for (const InstructionSet &set : kSets) {
         if (set.in_place.name == instruction_set) {
-            const TensorTag *packed = pack ? packed_claim(weights, set.in_place) : nullptr;
+            const TensorTag *packed = pack ? packed_tag(weights, set.in_place) : nullptr;
             weights.extra = const_cast<TensorTag *>(packed != nullptr ? packed : &set.in_place);
         }
     }
 }
 
 const char *isa_of(const ggml_tensor &weights) {
-    const TensorTag *owner = owner_of(&weights);
-    return owner != nullptr ? owner->name : nullptr;
+    const TensorTag *tag = tag_of(&weights);
+    return tag != nullptr ? tag->name : nullptr;
 }
 
 } // namespace speculative::kernel

@@ -12,7 +12,8 @@ namespace speculative::kernel {
 // host's ggml has no hook for us.
 std::vector<const char *> instruction_sets();
 
-bool has_product(ggml_type format);
+// Whether we multiply with these weights, which need have no data yet.
+bool has_product(const ggml_tensor &weights);
 
 // Whether ggml has rearranged the weights for one of its own kernels.
 bool is_repacked(const ggml_tensor &weights);
@@ -25,6 +26,9 @@ bool can_claim(const ggml_tensor &weights);
 // graph with them may be running. `instruction_set` is one of instruction_sets(). With `pack`,
 // a matrix that is mapped from a file makes way for a copy that is quicker to multiply.
 void claim(ggml_tensor &weights, std::string_view instruction_set, bool pack);
+
+// Whether a GPU may be given prompts, for which it reads the weights in ggml's own order.
+bool has_offloading_device();
 
 // The instruction set that claimed the weights, or null.
 const char *isa_of(const ggml_tensor &weights);

@@ -2,24 +2,19 @@
 
 // ggml's operations that we compute, in terms of an instruction set's routines.
 
+#include "kernel/coverage.h"
 #include "kernel/ggml/threads.h"
 #include "kernel/math/routines.h"
 
 namespace speculative::kernel {
 
-// What a tensor's `extra` points to once it is ours.
-struct TensorTag {
-    const void *signature; // tells it from the `extra` of others
-    const char *name;      // of the instruction set
-    const Routines *routines;
-    const char *packed; // the matrix's whole tiles, or null
-};
-
 struct Operation {
     // Whether we cover the node's types, layout and parameters. It must not depend on the batch.
     bool (*covers)(const ggml_tensor &node);
     size_t (*workspace_size)(const Routines &routines, const ggml_tensor &node, size_t n_threads);
-    void (*compute)(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread);
+    void (*compute)(const Routines &routines, ggml_tensor &node, const ThreadContext &thread);
+    // Adds the node's work; may be null.
+    void (*count)(const ggml_tensor &node, KernelCoverage &coverage);
 };
 
 extern const Operation kWeightProduct;
@@ -27,16 +22,27 @@ extern const Operation kFlashAttention;
 // Attention without flash.
 extern const Operation kScores;
 extern const Operation kSoftmax;
-extern const Operation kWeighing;
+extern const Operation kAttendValues;
 
-// Null for a format that stays with ggml.
-const Product Routines::*product_for(ggml_type format);
+// Null for weights that stay with ggml.
+const Product *product_for(const Routines &routines, const ggml_tensor &weights);
+bool is_multipliable(const ggml_tensor &weights);
 
-// Fills `packed`, which is as large as the weights.
-void pack_weights(const Routines &routines, const ggml_tensor &weights, char *packed);
+inline size_t tile_width(const Routines &routines) {
+    return kTileVectors * routines.n_lanes;
+}
+
+inline size_t no_workspace(const Routines & /*routines*/, const ggml_tensor & /*node*/,
+                           size_t /*n_threads*/) {
+    return 0;
+}
 
 inline size_t extent(const ggml_tensor &tensor, int dimension) {
     return static_cast<size_t>(tensor.ne[dimension]);
+}
+
+inline size_t count_rows(const ggml_tensor &tensor) {
+    return extent(tensor, 1) * extent(tensor, 2) * extent(tensor, 3);
 }
 
 inline bool has_rows_of(const ggml_tensor *tensor, ggml_type type) {
@@ -47,6 +53,14 @@ template <typename T = char>
 T *row_of(const ggml_tensor &tensor, size_t i1, size_t i2 = 0, size_t i3 = 0) {
     return reinterpret_cast<T *>(static_cast<char *>(tensor.data) + i1 * tensor.nb[1] +
                                  i2 * tensor.nb[2] + i3 * tensor.nb[3]);
+}
+
+// Counting through all three dimensions.
+template <typename T = char>
+T *nth_row(const ggml_tensor &tensor, size_t row) {
+    const size_t plane = row / extent(tensor, 1);
+    return row_of<T>(tensor, row % extent(tensor, 1), plane % extent(tensor, 2),
+                     plane / extent(tensor, 2));
 }
 
 } // namespace speculative::kernel

@@ -1,5 +1,6 @@
 #include "kernel/ggml/symbols.h"
 
+#include <array>
 #include <atomic>
 #include <dlfcn.h>
 #include <mutex>
@@ -19,10 +20,40 @@ bool find(void *library, const char *name, Function *&function) {
     return function != nullptr;
 }
 
+// llama.cpp lists a model's tensors beside their names. A std::string takes four words, or one in
+// libstdc++'s old ABI, which manylinux2014 builds have; the function's symbol tells which.
+template <size_t NameWords>
+struct TensorList {
+    struct Entry {
+        std::array<void *, NameWords> name;
+        ggml_tensor *tensor;
+    };
+    static inline const std::vector<Entry> &(*entries_of)(const llama_model *) = nullptr;
+
+    static std::vector<ggml_tensor *> tensors_of(const llama_model *model) {
+        std::vector<ggml_tensor *> tensors;
+        for (const Entry &entry : entries_of(model)) {
+            tensors.push_back(entry.tensor);
+        }
+        return tensors;
+    }
+
+    static bool find_in(void *library, const char *name, Symbols &found) {
+        found.tensors_of = tensors_of;
+        return find(library, name, entries_of);
+    }
+};
+
+bool find_tensor_list(void *llama, Symbols &found) {
+    return TensorList<4>::find_in(llama, "_Z29llama_internal_get_tensor_mapB5cxx11PK11llama_model",
+                                  found) ||
+           TensorList<1>::find_in(llama, "_Z29llama_internal_get_tensor_mapPK11llama_model", found);
+}
+
 bool find_all(Symbols &found) {
     void *llama = library_of(reinterpret_cast<void *>(llama_model_default_params));
     ggml_backend_reg_t (*backend_named)(const char *) = nullptr;
-    if (!find(llama, "_Z29llama_internal_get_tensor_mapB5cxx11PK11llama_model", found.tensors_of) ||
+    if (!find_tensor_list(llama, found) ||
         !find(llama, "ggml_backend_dev_count", found.n_devices) ||
         !find(llama, "ggml_backend_dev_get", found.device) ||
         !find(llama, "ggml_backend_reg_by_name", backend_named) ||

@@ -2,8 +2,6 @@
 
 #include <ggml-backend.h>
 #include <llama.h>
-#include <string>
-#include <utility>
 #include <vector>
 
 namespace speculative::kernel {
@@ -11,7 +9,7 @@ namespace speculative::kernel {
 // What we use of the host's llama.cpp beyond the two libraries that we link to. It is looked up,
 // since a host may load its CPU backend late and under any name, or may not export these at all.
 struct Symbols {
-    const std::vector<std::pair<std::string, ggml_tensor *>> &(*tensors_of)(const llama_model *);
+    std::vector<ggml_tensor *> (*tensors_of)(const llama_model *);
     size_t (*n_devices)();
     ggml_backend_dev_t (*device)(size_t);
 

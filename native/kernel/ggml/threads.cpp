@@ -13,11 +13,15 @@ ThreadContext::ThreadContext(const ggml_compute_params &params)
     workspace_ += -reinterpret_cast<uintptr_t>(workspace_) % kAlignment;
 }
 
+void ThreadContext::wait_for_all() const {
+    symbols()->barrier(pool_);
+}
+
 void ThreadContext::start_jobs() const {
     if (index_ == 0) {
         symbols()->set_chunk(pool_, static_cast<int>(size_));
     }
-    symbols()->barrier(pool_);
+    wait_for_all();
 }
 
 size_t ThreadContext::claim_job() const {

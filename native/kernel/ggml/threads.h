@@ -7,6 +7,10 @@ struct ggml_compute_params;
 
 namespace speculative::kernel {
 
+struct Run {
+    size_t begin, end;
+};
+
 // One of ggml's threads, as it runs an operation together with the others.
 class ThreadContext {
   public:
@@ -19,6 +23,12 @@ class ThreadContext {
     static constexpr size_t kAlignment = 64;
     char *workspace() const { return workspace_; }
 
+    // This thread's even share of some items.
+    Run share_of(size_t n_items) const {
+        return {n_items * index_ / size_, n_items * (index_ + 1) / size_};
+    }
+
+    void wait_for_all() const;
     // Waits for all threads. Each then has job number index(), and claims further ones.
     void start_jobs() const;
     size_t claim_job() const;
@@ -34,10 +44,6 @@ constexpr size_t divide_up(size_t total, size_t part) {
     return (total + part - 1) / part;
 }
 
-struct Run {
-    size_t begin, end;
-};
-
 // Each round of jobs takes half of the items that are left. So the threads finish together even if
 // some are slower, yet seldom meet at the counter, which stalls them.
 inline Run run_of_job(size_t job, size_t n_threads, size_t n_items) {
@@ -51,18 +57,24 @@ inline Run run_of_job(size_t job, size_t n_threads, size_t n_items) {
     return {begin, begin + length};
 }
 
-// Shares items among the threads. It calls visit(item, next), where `next` is the item that this
-// thread will take after it, or `item` again.
-template <typename Visit>
-void share_items(const ThreadContext &thread, size_t n_items, const Visit &visit) {
-    thread.start_jobs();
+// Shares items among the threads, after start_jobs(). It calls visit(place, next) with what
+// locate(item) gives for an item, and for the one that this thread will take after it, if any.
+template <typename Locate, typename Visit>
+void share_items(const ThreadContext &thread, size_t n_items, const Locate &locate,
+                 const Visit &visit) {
     Run run = run_of_job(thread.index(), thread.size(), n_items);
-    while (run.begin < n_items) {
-        const size_t item = run.begin++;
-        if (run.begin == run.end) {
+    if (run.begin >= n_items) {
+        return;
+    }
+    for (auto next = locate(run.begin); run.begin < n_items;) {
+        const auto place = next;
+        if (++run.begin == run.end) {
             run = run_of_job(thread.claim_job(), thread.size(), n_items);
         }
-        visit(item, run.begin < n_items ? run.begin : item);
+        if (run.begin < n_items) {
+            next = locate(run.begin);
+        }
+        visit(place, next);
     }
 }
 

@@ -1,151 +1,248 @@
-// GGML_OP_MUL_MAT with quantised weights.
+// GGML_OP_MUL_MAT with a model's weights, and GGML_OP_MUL_MAT_ID with its experts.
+//
+// Both take each row of the result from one row of the input and one matrix of the weights. The
+// rows are sorted by matrix and cut into passes, so that a matrix is read once for all its rows.
 
 #include "kernel/ggml/operations.h"
+#include "kernel/ggml/tags.h"
 
 #include <algorithm>
-#include <future>
-#include <thread>
-#include <vector>
+#include <array>
+#include <cstring>
+#include <utility>
 
 namespace speculative::kernel {
 namespace {
 
 bool covers(const ggml_tensor &node) {
     const ggml_tensor &weights = *node.src[0];
-    return product_for(weights.type) != nullptr && ggml_is_matrix(&weights) &&
-           has_rows_of(node.src[1], GGML_TYPE_F32) && ggml_is_contiguous(&node) &&
-           node.op_params[1] == GGML_HINT_NONE;
+    // A model's, an adapter's, or a view of either: not something that the graph computes.
+    const bool is_stored =
+        (weights.view_src != nullptr ? weights.view_src : &weights)->op == GGML_OP_NONE;
+    const bool is_in_order = weights.extra == nullptr || tag_of(&weights) != nullptr;
+    return is_stored && is_in_order && is_multipliable(weights) &&
+           has_rows_of(node.src[1], GGML_TYPE_F32) && ggml_is_contiguous(&node);
 }
 
-size_t blocks_per_row(const ggml_tensor &weights) {
-    return extent(weights, 0) / ggml_blck_size(weights.type);
+// Some rows of one matrix.
+struct Pass {
+    uint32_t matrix, first, n_rows;
+};
+
+// Where things lie in the work buffer, and the sizes that decide it.
+struct Layout {
+    Layout(const Routines &routines, const ggml_tensor &node)
+        : weights(*node.src[0]), input(*node.src[1]), product(*product_for(routines, weights)),
+          width(tile_width(routines)), n_blocks(extent(weights, 0) / product.block_size),
+          n_rows(count_rows(node)), n_matrices(extent(weights, 2)),
+          row_size(n_blocks * product.activation_size),
+          spare_size(extent(weights, 1) % width == 0 ? 0 : width * weights.nb[1]),
+          passes(take(sizeof(Pass) * (std::min(n_rows, n_matrices) + n_rows / kPassRows))),
+          rows(take(sizeof(char *) * n_rows)), outputs(take(sizeof(float *) * n_rows)),
+          places(take(sizeof(uint32_t) * n_matrices)),
+          activations(take(row_size * count_rows(input))) {}
+
+    size_t end = ThreadContext::kAlignment; // the number of passes comes first
+    const ggml_tensor &weights, &input;
+    const Product &product;
+    const size_t width, n_blocks, n_rows, n_matrices, row_size;
+    const size_t spare_size; // of each thread's tile at the end, for a matrix's odd rows
+    const size_t passes, rows, outputs, places, activations;
+
+  private:
+    size_t take(size_t size) {
+        const size_t start = end;
+        end += GGML_PAD(size, ThreadContext::kAlignment);
+        return start;
+    }
+};
+
+size_t workspace_size(const Routines &routines, const ggml_tensor &node, size_t n_threads) {
+    const Layout layout(routines, node);
+    return layout.end + n_threads * layout.spare_size;
 }
 
-size_t workspace_size(const Routines &routines, const ggml_tensor &node, size_t /*n_threads*/) {
-    const Product &product = routines.*product_for(node.src[0]->type);
-    return ggml_nrows(&node) * blocks_per_row(*node.src[0]) * product.activation_size;
-}
-
-// The batch is cut into passes of even size. An item of work is one pass over one tile.
-class Multiplication {
+class Multiplication : Layout {
   public:
-    Multiplication(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread)
-        : product_(claim.routines->*product_for(node.src[0]->type)), node_(node),
-          weights_(*node.src[0]), packed_(claim.packed), thread_(thread),
-          width_(claim.routines->tile_width), n_blocks_(blocks_per_row(weights_)),
-          n_rows_(ggml_nrows(&node)), n_passes_(divide_up(n_rows_, kPassRows)),
-          n_tiles_(divide_up(extent(weights_, 1), width_)) {}
+    Multiplication(const Routines &routines, const ggml_tensor &node, const ThreadContext &thread)
+        : Layout(routines, node), node_(node), thread_(thread),
+          n_tiles_(divide_up(extent(weights, 1), width)) {
+        const TensorTag *tag = tag_of(&weights);
+        packed_ = tag != nullptr ? tag->packed : nullptr;
+    }
 
-    // Each thread takes a run of blocks with all rows of their pass, which lie together afterwards.
+    void run() const {
+        if (thread_.index() + 1 == thread_.size()) {
+            sort_rows();
+        }
+        quantize();
+        thread_.start_jobs();
+        const uint32_t n_passes = *at<uint32_t>(0);
+        share_items(
+            thread_, n_passes * n_tiles_, [&](size_t item) { return place_of(item, n_passes); },
+            [&](const Place &place, const Place &next) { multiply(place, next); });
+    }
+
+  private:
+    template <typename T>
+    T *at(size_t offset) const {
+        return reinterpret_cast<T *>(thread_.workspace() + offset);
+    }
+
+    // Calls visit(matrix, input row, output) for each row of the result. A matrix of -1 is none.
+    template <typename Visit>
+    void for_each_row(const Visit &visit) const {
+        const ggml_tensor *experts = node_.op == GGML_OP_MUL_MAT_ID ? node_.src[2] : nullptr;
+        const size_t n_planes = extent(node_, 2) * extent(node_, 3);
+        const size_t n_inputs = extent(input, 1); // one may serve all of a token's experts
+        auto *output = row_of<float>(node_, 0);
+        for (size_t plane = 0; plane < n_planes; ++plane) {
+            const auto of_plane =
+                static_cast<int32_t>(plane % extent(node_, 2) * n_matrices / extent(node_, 2));
+            for (size_t i = 0; i < extent(node_, 1); ++i, output += extent(node_, 0)) {
+                visit(experts != nullptr ? row_of<int32_t>(*experts, plane)[i] : of_plane,
+                      plane * n_inputs + i % n_inputs, output);
+            }
+        }
+    }
+
+    bool is_matrix(int32_t matrix) const { return static_cast<size_t>(matrix) < n_matrices; }
+
+    void sort_rows() const {
+        auto *const place = at<uint32_t>(places);
+        std::fill_n(place, n_matrices, 0);
+        for_each_row([&](int32_t matrix, size_t /*input_row*/, float *output) {
+            if (is_matrix(matrix)) {
+                ++place[matrix];
+            } else {
+                std::fill_n(output, extent(node_, 0), 0.0F);
+            }
+        });
+        Pass *pass = at<Pass>(passes);
+        for (uint32_t matrix = 0, first = 0; matrix < n_matrices; ++matrix) {
+            for (uint32_t left = std::exchange(place[matrix], first); left > 0; ++pass) {
+                *pass = {matrix, first, pass_size(left)};
+                first += pass->n_rows;
+                left -= pass->n_rows;
+            }
+        }
+        *at<uint32_t>(0) = pass - at<Pass>(passes);
+        for_each_row([&](int32_t matrix, size_t input_row, float *output) {
+            if (is_matrix(matrix)) {
+                at<const char *>(rows)[place[matrix]] =
+                    at<char>(activations + input_row * row_size);
+                at<float *>(outputs)[place[matrix]++] = output;
+            }
+        });
+    }
+
+    // Passes are of even size, in the fours that the product likes best.
+    static uint32_t pass_size(uint32_t n_left) {
+        const size_t even = divide_up(n_left, divide_up(n_left, kPassRows));
+        return std::min<size_t>(n_left, GGML_PAD(even, 4));
+    }
+
     void quantize() const {
-        const size_t n_items = n_passes_ * n_blocks_;
-        const size_t end = n_items * (thread_.index() + 1) / thread_.size();
-        for (size_t item = n_items * thread_.index() / thread_.size(); item < end;) {
-            const size_t first_block = item % n_blocks_;
-            const size_t count = std::min(n_blocks_ - first_block, end - item);
-            quantize_blocks(item / n_blocks_, first_block, count);
+        const Run share = thread_.share_of(count_rows(input) * n_blocks);
+        for (size_t item = share.begin; item < share.end;) {
+            const size_t first = item % n_blocks;
+            const size_t count = std::min(n_blocks - first, share.end - item);
+            product.quantize(nth_row<float>(input, item / n_blocks) + first * product.block_size,
+                             count, at<char>(activations + item * product.activation_size));
             item += count;
         }
     }
 
-    void multiply() const {
-        const size_t n_items = n_passes_ * n_tiles_;
-        share_items(thread_, n_items, [&](size_t item, size_t next) {
-            const size_t pass = item / n_tiles_;
-            const size_t first = item % n_tiles_ * width_;
-            product_.multiply({tile_at(first), weights_.nb[1],
-                               std::min(width_, extent(weights_, 1) - first), is_packed(first),
-                               n_blocks_, tile_at(next % n_tiles_ * width_), activations(pass),
-                               first_row(pass + 1) - first_row(pass),
-                               row_of<float>(node_, first_row(pass)) + first, extent(node_, 0)});
-        });
+    struct Place {
+        const Pass *pass;
+        size_t first; // row of the matrix
+        const char *tile;
+    };
+
+    // All passes over one matrix take a band of tiles in turn, which stays in the cache meanwhile.
+    Place place_of(uint32_t item, uint32_t n_passes) const {
+        constexpr uint32_t kBand = 8;
+        const uint32_t start = n_matrices == 1 ? item / (kBand * n_passes) * kBand : 0;
+        const uint32_t band = n_matrices == 1 ? std::min(kBand, n_tiles_ - start) : n_tiles_;
+        item -= start * n_passes;
+        const Pass *pass = at<Pass>(passes) + item / band;
+        const size_t first = (start + item % band) * width;
+        const char *matrices = packed_ != nullptr && is_whole(first) ? packed_ : row_of(weights, 0);
+        return {pass, first, matrices + pass->matrix * weights.nb[2] + first * weights.nb[1]};
     }
 
-  private:
-    void quantize_blocks(size_t pass, size_t first_block, size_t count) const {
-        const ggml_tensor &input = *node_.src[1];
-        const size_t skipped = first_block * ggml_blck_size(weights_.type);
-        const size_t n_rows = first_row(pass + 1) - first_row(pass);
-        for (size_t i = 0; i < n_rows; ++i) {
-            const size_t row = first_row(pass) + i;
-            const size_t plane = row / extent(input, 1);
-            const float *values = row_of<float>(input, row % extent(input, 1),
-                                                plane % extent(input, 2), plane / extent(input, 2));
-            char *to = activations(pass) + (first_block * n_rows + i) * product_.activation_size;
-            product_.quantize(values + skipped, count, to, n_rows);
+    bool is_whole(size_t first) const { return first + width <= extent(weights, 1); }
+
+    void multiply(const Place &place, const Place &next) const {
+        const Tile tile{place.tile,
+                        weights.nb[1],
+                        packed_ != nullptr,
+                        n_blocks,
+                        next.tile,
+                        at<const char *>(rows) + place.pass->first,
+                        at<float *>(outputs) + place.pass->first,
+                        place.first,
+                        place.pass->n_rows};
+        if (is_whole(place.first)) {
+            product.multiply(tile);
+        } else {
+            multiply_odd_rows(tile);
         }
     }
 
-    bool is_packed(size_t first) const {
-        return packed_ != nullptr && first + width_ <= extent(weights_, 1);
-    }
-    const char *tile_at(size_t first) const {
-        return is_packed(first) ? packed_ + first * weights_.nb[1] : row_of(weights_, first);
-    }
-    size_t first_row(size_t pass) const { return n_rows_ * pass / n_passes_; }
-    char *activations(size_t pass) const {
-        return thread_.workspace() + first_row(pass) * n_blocks_ * product_.activation_size;
+    // The rows at the end of a matrix are filled up to a tile with zeros.
+    void multiply_odd_rows(const Tile &odd) const {
+        const size_t count = extent(weights, 1) - odd.first;
+        char *const spare = at<char>(end + thread_.index() * spare_size);
+        std::memcpy(spare, odd.weights, count * odd.stride);
+        std::memset(spare + count * odd.stride, 0, (width - count) * odd.stride);
+        std::array<std::array<float, kMaxTileWidth>, kPassRows> results;
+        std::array<float *, kPassRows> places_of_results;
+        for (size_t row = 0; row < odd.n_rows; ++row) {
+            places_of_results[row] = results[row].data();
+        }
+        product.multiply({spare, odd.stride, false, n_blocks, odd.next, odd.rows,
+                          places_of_results.data(), 0, odd.n_rows});
+        for (size_t row = 0; row < odd.n_rows; ++row) {
+            std::copy_n(results[row].data(), count, odd.outputs[row] + odd.first);
+        }
     }
 
-    const Product &product_;
     const ggml_tensor &node_;
-    const ggml_tensor &weights_;
-    const char *packed_;
     const ThreadContext &thread_;
-    size_t width_, n_blocks_, n_rows_, n_passes_, n_tiles_;
+    const uint32_t n_tiles_; // in a matrix
+    const char *packed_;
 };
 
-void compute(const TensorTag &claim, const ggml_tensor &node, const ThreadContext &thread) {
-    const Multiplication multiplication(claim, node, thread);
-    multiplication.quantize();
-    multiplication.multiply();
+void compute(const Routines &routines, ggml_tensor &node, const ThreadContext &thread) {
+    Multiplication(routines, node, thread).run();
+}
+
+void count_weights(const ggml_tensor &node, KernelCoverage &coverage) {
+    const ggml_tensor &weights = *node.src[0];
+    const bool has_experts = node.op == GGML_OP_MUL_MAT_ID;
+    const size_t n_matrices = has_experts ? extent(node, 1) : extent(weights, 2);
+    coverage.n_weights += static_cast<double>(n_matrices * extent(weights, 0) * extent(weights, 1));
+    coverage.weight_bytes += static_cast<double>(n_matrices * weights.nb[2]);
+    coverage.has_experts = coverage.has_experts || has_experts;
 }
 
 } // namespace
 
-const Operation kWeightProduct{covers, workspace_size, compute};
+const Operation kWeightProduct{covers, workspace_size, compute, count_weights};
 
-// Most of the time goes to the system, which must supply fresh pages. A few threads share that.
-void pack_weights(const Routines &routines, const ggml_tensor &weights, char *packed) {
-    constexpr size_t kMaxThreads = 4;
-    constexpr size_t kBytesPerThread = size_t{1} << 21U;
-    const Product &product = routines.*product_for(weights.type);
-    const size_t n_tiles = extent(weights, 1) / routines.tile_width;
-    const size_t n_threads =
-        std::clamp<size_t>(std::min<size_t>(std::thread::hardware_concurrency(),
-                                            ggml_nbytes(&weights) / kBytesPerThread),
-                           1, kMaxThreads);
-    const auto pack_part = [&](size_t part) {
-        const size_t end = n_tiles * (part + 1) / n_threads;
-        for (size_t tile = n_tiles * part / n_threads; tile < end; ++tile) {
-            const size_t first = tile * routines.tile_width;
-            product.pack(row_of(weights, first), weights.nb[1], blocks_per_row(weights),
-                         packed + first * weights.nb[1]);
-        }
-    };
-    std::vector<std::future<void>> others;
-    for (size_t part = 1; part < n_threads; ++part) {
-        others.push_back(std::async(pack_part, part));
-    }
-    pack_part(0);
-    for (auto &other : others) {
-        other.get();
-    }
+const Product *product_for(const Routines &routines, const ggml_tensor &weights) {
+    const Product *const end = routines.products + routines.n_products;
+    const Product *found = std::find_if(routines.products, end, [&](const Product &product) {
+        return product.type == weights.type && extent(weights, 0) % product.block_size == 0;
+    });
+    return found != end ? found : nullptr;
 }
 
-const Product Routines::*product_for(ggml_type format) {
-    switch (format) {
-    case GGML_TYPE_Q4_0:
-        return &Routines::q4_0;
-    case GGML_TYPE_Q8_0:
-        return &Routines::q8_0;
-    case GGML_TYPE_Q4_K:
-        return &Routines::q4_k;
-    case GGML_TYPE_Q6_K:
-        return &Routines::q6_k;
-    default:
-        return nullptr;
-    }
+// Every instruction set has the same formats.
+bool is_multipliable(const ggml_tensor &weights) {
+    return product_for(kAvx2Routines, weights) != nullptr && extent(weights, 3) == 1 &&
+           ggml_is_contiguous(&weights);
 }
 
 } // namespace speculative::kernel

@@ -1,20 +1,19 @@
-// The vector layer for AVX-512 with VNNI. avx2.cpp describes each operation.
+// AVX-512 with VNNI. ymm.h and avx2.cpp describe each operation.
 
+#include "kernel/isa/xmm.h"
 #include "kernel/math/assemble.h"
-
-#include <immintrin.h>
 
 namespace speculative::kernel {
 namespace {
 
-struct Avx512Vnni {
+struct Avx512Vnni : Xmm<Avx512Vnni> {
     using F32 = float __attribute__((vector_size(64)));
     using F64 = double __attribute__((vector_size(64)));
     using I32 = int32_t __attribute__((vector_size(64)));
     using U32 = uint32_t __attribute__((vector_size(64)));
 
     static constexpr size_t kLanes = 16;
-    static constexpr size_t kHeldGroups = 2;
+    static constexpr bool kHasVnni = true;
 
     static KERNEL_INLINE F32 splat(float value) { return _mm512_set1_ps(value); }
     static KERNEL_INLINE F64 splat(double value) { return _mm512_set1_pd(value); }
@@ -22,33 +21,32 @@ struct Avx512Vnni {
     static KERNEL_INLINE F64 fma(F64 a, F64 b, F64 c) { return _mm512_fmadd_pd(a, b, c); }
     static KERNEL_INLINE I32 round(F32 values) { return I32(_mm512_cvtps_epi32(values)); }
     static KERNEL_INLINE float largest(F32 values) { return _mm512_reduce_max_ps(values); }
-    static KERNEL_INLINE uint32_t sum(U32 values) {
-        const __m256i folded = _mm256_add_epi32(lower(values), upper(values));
-        __m128i sums =
-            _mm_add_epi32(_mm256_castsi256_si128(folded), _mm256_extracti128_si256(folded, 1));
-        sums = _mm_add_epi32(sums, _mm_unpackhi_epi64(sums, sums));
-        return _mm_cvtsi128_si32(_mm_add_epi32(sums, _mm_srli_epi64(sums, 32)));
-    }
     static KERNEL_INLINE bool any(I32 flags) {
         return _mm512_test_epi32_mask(__m512i(flags), __m512i(flags)) != 0;
     }
 
-    static KERNEL_INLINE void store_bytes(int8_t *to, I32 values) {
-        _mm_storeu_si128(reinterpret_cast<__m128i *>(to), _mm512_cvtsepi32_epi8(__m512i(values)));
+    static KERNEL_INLINE I32 load_bytes(const void *from) {
+        return I32(_mm512_cvtepi8_epi32(load128(from)));
+    }
+    static KERNEL_INLINE void store_shorts(void *to, U32 words) {
+        _mm256_storeu_si256(static_cast<__m256i *>(to), _mm512_cvtepi32_epi16(__m512i(words)));
+    }
+    static KERNEL_INLINE void store_bytes(void *to, I32 values) {
+        _mm_storeu_si128(static_cast<__m128i *>(to), _mm512_cvtsepi32_epi8(__m512i(values)));
+    }
+    static KERNEL_INLINE F32 narrow(F64 first, F64 second) {
+        return F32(join(__m256i(_mm512_cvtpd_ps(first)), __m256i(_mm512_cvtpd_ps(second))));
     }
     static KERNEL_INLINE void widen(F32 values, F64 &first, F64 &second) {
         first = _mm512_cvtps_pd(__m256(lower(U32(values))));
         second = _mm512_cvtps_pd(__m256(upper(U32(values))));
     }
 
-    static KERNEL_INLINE float round_to_half(float value) {
-        return _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtps_ph(_mm_set_ss(value), 0)));
-    }
     static KERNEL_INLINE F32 load_halves(const char *from) {
         return _mm512_cvtph_ps(load256(from));
     }
-    static KERNEL_INLINE F32 low_halves(U32 words) {
-        return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(__m512i(words)));
+    static KERNEL_INLINE void store_halves(void *to, F32 values) {
+        _mm256_storeu_si256(static_cast<__m256i *>(to), _mm512_cvtps_ph(values, 0));
     }
     static KERNEL_INLINE void both_halves(U32 words, F32 &low, F32 &high) {
         const __m512i order =
@@ -89,25 +87,30 @@ struct Avx512Vnni {
         high = U32(_mm512_shuffle_i32x4(a, b, 0xDD));
     }
 
-    template <unsigned Bits, size_t Count>
-    static KERNEL_INLINE I32 dot(const U32 *weights, const int8_t *values, int32_t correction) {
-        __m512i total = _mm512_set1_epi32(correction);
-        KERNEL_UNROLL
-        for (size_t i = 0; i < Count; ++i) {
-            // GCC would load the broadcast with an instruction of its own, which costs up to 10%.
-            const auto *four = reinterpret_cast<const int8_t (*)[4]>(values + 4 * i);
-            asm("vpdpbusd %2%{1to16%}, %1, %0" : "+v"(total) : "v"(weights[i]), "m"(*four));
-        }
-        return I32(total);
+    static KERNEL_INLINE U32 shuffle_bytes(const uint8_t *table, U32 indices) {
+        return U32(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(load128(table)), __m512i(indices)));
     }
-    static KERNEL_INLINE I32 add_pair_products(I32 total, U32 pairs, const int16_t *pair) {
-        return I32(_mm512_dpwssd_epi32(__m512i(total), __m512i(pairs), repeat(pair)));
+
+    static KERNEL_INLINE U32 move_bits(U32 words, uint32_t from, uint32_t to) {
+        return U32(_mm512_rorv_epi32(__m512i(words), _mm512_set1_epi32(from - to)));
+    }
+
+    // A group of weights takes half of the registers.
+    template <typename T>
+    static KERNEL_INLINE const T *hold(const T *group) {
+        return group;
+    }
+
+    // With the intrinsic, GCC copies the sums from one register to another at every step.
+    static KERNEL_INLINE I32 add_byte_products(I32 sums, U32 weights, U32 values) {
+        asm volatile("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(weights), "v"(values));
+        return sums;
+    }
+    static KERNEL_INLINE I32 add_pair_products(I32 sums, U32 a, U32 b) {
+        return I32(_mm512_dpwssd_epi32(__m512i(sums), __m512i(a), __m512i(b)));
     }
 
   private:
-    static KERNEL_INLINE __m128i load128(const char *from) {
-        return _mm_loadu_si128(reinterpret_cast<const __m128i *>(from));
-    }
     static KERNEL_INLINE __m256i load256(const char *from) {
         return _mm256_loadu_si256(reinterpret_cast<const __m256i *>(from));
     }
@@ -117,9 +120,6 @@ struct Avx512Vnni {
     }
     static KERNEL_INLINE __m512i join(__m256i low, __m256i high) {
         return _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
-    }
-    static KERNEL_INLINE __m512i repeat(const void *word) {
-        return _mm512_set1_epi32(load<Avx512Vnni, int32_t>(word));
     }
 };
 

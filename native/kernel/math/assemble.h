@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernel/math/flash_attention.h"
-#include "kernel/math/product.h"
+#include "kernel/math/formats/table.h"
 #include "kernel/math/stepwise_attention.h"
 
 namespace speculative::kernel {
@@ -9,11 +9,10 @@ namespace speculative::kernel {
 template <typename V>
 constexpr Routines assemble_routines() {
     return {V::kLanes,
-            QuantizedProduct<V, Q4_0>::routines(),
-            QuantizedProduct<V, Q8_0>::routines(),
-            QuantizedProduct<V, Q4_K>::routines(),
-            QuantizedProduct<V, Q6_K>::routines(),
+            kProducts<V>,
+            sizeof kProducts<V> / sizeof(Product),
             FlashAttention<V>::attend,
+            FlashAttention<V>::conclude,
             StepwiseAttention<V>::score,
             StepwiseAttention<V>::softmax,
             StepwiseAttention<V>::attend_values};

@@ -7,8 +7,7 @@
 // weight is scaled by powers of two alone, and all sums over cells are in double precision, where
 // their order is lost in the rounding to a float.
 
-#include "kernel/math/routines.h"
-#include "kernel/math/vectors.h"
+#include "kernel/math/cache_formats.h"
 
 namespace speculative::kernel {
 
@@ -26,11 +25,14 @@ struct Doubles {
         V::widen(values, wide.first, wide.second);
         return wide;
     }
+    // Which of the faintest weights were dropped depends on the order of the cells. A result so
+    // small that they could show in it becomes 0.
     KERNEL_INLINE void store(float *to, double factor) const {
-        for (size_t i = 0; i < V::kLanes / 2; ++i) {
-            to[i] = static_cast<float>(first[i] * factor);
-            to[i + V::kLanes / 2] = static_cast<float>(second[i] * factor);
-        }
+        constexpr float kFaintest = 0x1p-40F;
+        const F32<V> values = V::narrow(first * factor, second * factor);
+        const auto magnitudes = F32<V>(U32<V>(values) & 0x7FFFFFFF);
+        const F32<V> kept = magnitudes < kFaintest ? F32<V>{} : values;
+        std::memcpy(to, &kept, sizeof kept);
     }
 };
 
@@ -66,6 +68,22 @@ KERNEL_INLINE F32<V> weights_of(F32<V> scores, float reference) {
     }
     const U32<V> exponent = (U32<V>(V::round(whole - reference)) + 127) << 23;
     return scores - reference < -100 ? F32<V>{} : power * F32<V>(exponent);
+}
+
+// A sink's score, in the first lane alone.
+template <typename V>
+KERNEL_INLINE F32<V> sink_scores(float sink) {
+    F32<V> scores = V::splat(kMasked);
+    scores[0] = sink * kLog2E;
+    return scores;
+}
+
+// cap * tanh(scores / cap), with both in powers of two.
+template <typename V>
+KERNEL_INLINE F32<V> capped(F32<V> scores, float cap) {
+    const U32<V> signs = U32<V>(scores) & 0x80000000;
+    const F32<V> decay = weights_of<V>(F32<V>(U32<V>(scores) ^ signs) * (-2 * kLog2E / cap), 0);
+    return F32<V>(U32<V>(cap * (1 - decay) / (1 + decay)) ^ signs);
 }
 
 // Fetches a share of the cache lines that hold half number `first` of the rows. The calls for the

@@ -1,6 +1,6 @@
 #pragma once
 
-// Flash attention over a half-precision cache. It takes a block of cells at a time, a cell to a
+// Flash attention over a cache. It takes a block of cells at a time, a cell to a
 // lane, and reads each once for all queries. Within a block it goes head by head, as memory does.
 
 #include "kernel/math/attention_math.h"
@@ -10,7 +10,9 @@ namespace speculative::kernel {
 template <typename V>
 class FlashAttention {
   public:
-    static void attend(const Attention &task) { FlashAttention(task).run(); }
+    static void attend(const Attention &task) { FlashAttention(task, task.scratch).run(); }
+
+    static void conclude(const Attention &task) { FlashAttention(task, task.scratch).write(); }
 
   private:
     struct Softmax {
@@ -34,12 +36,17 @@ class FlashAttention {
                 offsets[lane] = block.cells[lane] * cache.row_stride;
             }
         }
+        KERNEL_INLINE explicit CellRows(const StridedRows<V> &rows) : head(rows.first) {
+            for (size_t lane = 0; lane < V::kLanes; ++lane) {
+                offsets[lane] = lane * rows.stride;
+            }
+        }
         KERNEL_INLINE const char *operator[](size_t lane) const { return head + offsets[lane]; }
     };
 
-    explicit FlashAttention(const Attention &task)
+    FlashAttention(const Attention &task, char *scratch)
         : task_(task), n_queries_(task.n_rows * task.group), n_slices_(task.value_size / V::kLanes),
-          softmaxes_(reinterpret_cast<Softmax *>(task.scratch)),
+          softmaxes_(reinterpret_cast<Softmax *>(scratch)),
           sums_(reinterpret_cast<Doubles<V> *>(softmaxes_ + task.n_heads * n_queries_)),
           queries_(reinterpret_cast<float *>(sums_ + task.n_heads * n_queries_ * n_slices_)) {}
 
@@ -75,13 +82,39 @@ class FlashAttention {
             for (size_t i = 0; i < task_.key_size; ++i) {
                 scaled[i] = given[i] * scale;
             }
+            if (task_.sinks != nullptr && task_.part == 0) {
+                weigh(head, q, sink_scores<V>(task_.sinks[head * task_.group + q % task_.group]));
+            }
         });
-        for (Block block = find_block(0); block.column < task_.n_columns;) {
-            const Block next = find_block(block.column + V::kLanes);
+        for (Block block = find_block(task_.part * V::kLanes); block.column < task_.n_columns;) {
+            const Block next = find_block(block.column + task_.n_parts * V::kLanes);
             add_block(block, next);
             block = next;
         }
+    }
+
+    void absorb(const FlashAttention &part, size_t head, size_t q) {
+        const Softmax &other = part.softmax(head, q);
+        if (other.reference == kNoScoreYet) {
+            return;
+        }
+        if (other.reference > softmax(head, q).reference) {
+            raise_reference(head, q, other.reference);
+        }
+        const double factor =
+            weights_of<V>(V::splat(other.reference), softmax(head, q).reference)[0];
+        softmax(head, q).sum += other.sum * factor;
+        for (size_t slice = 0; slice < n_slices_; ++slice) {
+            sums(head, slice)[q].first += part.sums(head, slice)[q].first * factor;
+            sums(head, slice)[q].second += part.sums(head, slice)[q].second * factor;
+        }
+    }
+
+    void write() {
         for_each_query(task_.output, [&](size_t head, size_t q, float *output) {
+            for (size_t part = 1; part < task_.n_parts; ++part) {
+                absorb({task_, task_.scratch + part * task_.part_stride}, head, q);
+            }
             const double factor = inverse_of_sum<V>(softmax(head, q).sum);
             for (size_t slice = 0; slice < n_slices_; ++slice) {
                 sums(head, slice)[q].store(output + slice * V::kLanes, factor);
@@ -97,10 +130,10 @@ class FlashAttention {
         return V::any(seen);
     }
 
-    // The first block from `column` on that some row sees.
+    // The first block of this part from `column` on that some row sees.
     Block find_block(size_t column) const {
         while (column < task_.n_columns && !is_seen(column)) {
-            column += V::kLanes;
+            column += task_.n_parts * V::kLanes;
         }
         Block block{column, {}, {}};
         for (size_t lane = 0; lane < V::kLanes && column < task_.n_columns; ++lane) {
@@ -126,28 +159,56 @@ class FlashAttention {
         CellRows next_values(task_.values, next);
         F32<V> scores[kMaxQueries];
         Doubles<V> weights[kMaxQueries];
+        DequantizedRows<V> dequantized;
+        // Calls use(rows, next) with rows of halves.
+        const auto as_halves = [&](ggml_type type, const CellRows &rows, const CellRows &ahead,
+                                   size_t length, const auto &use) {
+            if (type == GGML_TYPE_F16) {
+                use(rows, ahead);
+            } else {
+                const CellRows halves(dequantized.fill(type, rows, ahead, length));
+                use(halves, halves);
+            }
+        };
         for (size_t head = 0; head < task_.n_heads; ++head) {
-            const auto queries = [first = query(head, 0), size = task_.key_size](size_t q) {
-                return first + q * size;
-            };
-            for (size_t first = 0; first < task_.key_size; first += V::kLanes) {
-                fetch_share<V>(next_keys, first);
-                add_scores<V>(keys, first, queries, n_queries_, scores);
-            }
+            as_halves(task_.key_type, keys, next_keys, task_.key_size,
+                      [&](const CellRows &rows, const CellRows &ahead) {
+                          score(head, rows, ahead, scores);
+                      });
             for (size_t q = 0; q < n_queries_; ++q) {
-                weights[q] = weigh(head, q, apply_mask<V>(scores[q], masks[q]));
+                const F32<V> bounded =
+                    task_.soft_cap == 0 ? scores[q] : capped<V>(scores[q], task_.soft_cap * kLog2E);
+                weights[q] = weigh(head, q, apply_mask<V>(bounded, masks[q]));
             }
-            for (size_t slice = 0; slice < n_slices_; ++slice) {
-                fetch_share<V>(next_values, slice * V::kLanes);
-                const auto value = [&](size_t lane) {
-                    return V::load_halves(values[lane] + 2 * slice * V::kLanes);
-                };
-                add_weighted<V>(value, weights, n_queries_, sums(head, slice));
-            }
+            as_halves(task_.value_type, values, next_values, task_.value_size,
+                      [&](const CellRows &rows, const CellRows &ahead) {
+                          add_values(head, rows, ahead, weights);
+                      });
             keys.head += task_.keys.head_stride;
             next_keys.head = keys.head;
             values.head += task_.values.head_stride;
             next_values.head = values.head;
+        }
+    }
+
+    void score(size_t head, const CellRows &keys, const CellRows &next, F32<V> *scores) const {
+        const auto queries = [first = query(head, 0), size = task_.key_size](size_t q) {
+            return first + q * size;
+        };
+        for (size_t first = 0; first < task_.key_size; first += V::kLanes) {
+            fetch_share<V>(next, first);
+            add_scores<V>(keys, first, queries, n_queries_, scores);
+        }
+    }
+
+    void add_values(size_t head, const CellRows &values, const CellRows &next,
+                    const Doubles<V> *weights) const {
+        for (size_t slice = 0; slice < n_slices_; ++slice) {
+            fetch_share<V>(next, slice * V::kLanes);
+            const auto value = [&](size_t lane) {
+                return V::load_halves(values[lane] + 2 * slice * V::kLanes);
+            };
+            add_weighted<V>(value, weights, n_queries_, sums(head, slice));
         }
     }
 

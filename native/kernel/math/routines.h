@@ -4,31 +4,35 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <ggml.h>
 
 namespace speculative::kernel {
 
 // The batch rows that one unpacking of the weights serves.
 constexpr size_t kPassRows = 32;
+// A tile has a row of weights for each lane of so many vectors.
+constexpr size_t kTileVectors = 2;
+constexpr size_t kMaxTileWidth = 32;
 
-// A few consecutive weight rows, and the batch rows to multiply them with.
+// A tile of weights, and the batch rows to multiply it with.
 struct Tile {
     const char *weights;
-    size_t stride;    // in bytes, between weight rows
-    size_t n_weights; // rows: a tile's width, or fewer at the end of a matrix
-    bool is_packed;   // by Product::pack, which takes whole tiles only
-    size_t n_blocks;  // in a row
-    const char *next; // the tile to fetch into the cache meanwhile
-    const char *activations;
-    size_t n_rows; // of the batch, up to kPassRows
-    float *output;
-    size_t output_stride; // in floats, between batch rows
+    size_t stride;           // in bytes, between weight rows
+    bool is_packed;          // by Product::pack
+    size_t n_blocks;         // in a row
+    const char *next;        // the tile to fetch into the cache meanwhile
+    const char *const *rows; // from Product::quantize
+    float *const *outputs;   // for each row, where the matrix's results start
+    size_t first;            // the tile's place in those results
+    size_t n_rows;           // up to kPassRows
 };
 
-// The product for one weight format. Quantised activations lie block by block, with all batch
-// rows of a block side by side.
+// The product for one weight format.
 struct Product {
+    ggml_type type;
+    size_t block_size;      // in weights
     size_t activation_size; // in bytes, of one block of one row
-    void (*quantize)(const float *values, size_t n_blocks, char *activations, size_t n_rows);
+    void (*quantize)(const float *values, size_t n_blocks, char *activations);
     void (*multiply)(const Tile &tile);
     // Copies a tile, in as many bytes, into the order in which `multiply` reads it.
     void (*pack)(const char *weights, size_t stride, size_t n_blocks, char *packed);
@@ -38,6 +42,9 @@ struct Product {
 constexpr size_t kAttentionStep = 16;
 // The most queries that share one reading of a head's keys and values.
 constexpr size_t kMaxQueries = 64;
+
+// The longest key or value of a quantised cache.
+constexpr size_t kMaxQuantizedHead = 1024;
 
 // Vectors by row (or cell) and head. Strides are in bytes.
 struct Heads {
@@ -49,15 +56,20 @@ struct Heads {
 // Flash attention for some batch rows and some heads of the cache.
 struct Attention {
     Heads queries, output; // floats
-    Heads keys, values;    // halves
-    Heads mask;            // halves, the same for every head
-    const int32_t *cells;  // the cell of each column of the mask, or -1; null if they are in order
+    Heads keys, values;
+    ggml_type key_type, value_type; // F16, Q8_0 or Q4_0
+    Heads mask;                     // halves, the same for every head
+    const int32_t *cells; // the cell of each column of the mask, or -1; null if they are in order
     size_t n_columns;
     size_t key_size, value_size;
     size_t n_heads; // of the cache
     size_t group;   // query heads for each of those
     size_t n_rows;  // times `group`, up to kMaxQueries
     float scale;
+    float soft_cap;     // of the scores, or 0
+    const float *sinks; // a score for each query head that takes weight but has no value; or null
+    // Several tasks can share the columns. Their scratch is `part_stride` bytes apart.
+    size_t part, n_parts, part_stride;
     char *scratch; // aligned to 64 bytes: attention_scratch() for each query of each head
 };
 
@@ -68,8 +80,9 @@ constexpr size_t attention_scratch(size_t key_size, size_t value_size) {
 // A tile of half-precision rows times up to kMaxQueries vectors, for attention without flash.
 struct HalfTile {
     const char *halves;
-    size_t stride; // in bytes, between rows
-    size_t length; // of a row
+    ggml_type type; // keys may also be Q8_0 or Q4_0
+    size_t stride;  // in bytes, between rows
+    size_t length;  // of a row
     const char *next;
     const float *const *vectors;
     float *const *outputs; // for each vector, where the matrix's results start
@@ -78,17 +91,22 @@ struct HalfTile {
 };
 
 struct Routines {
-    size_t tile_width;
-    Product q4_0, q8_0, q4_k, q6_k;
+    size_t n_lanes;
+    const Product *products;
+    size_t n_products;
+    // `conclude` writes the output, once `attend` has returned for all parts. It takes the first.
     void (*attend)(const Attention &task);
-    // The three steps of attention without flash. `mask` is of floats.
+    void (*conclude)(const Attention &task);
+    // The three steps of attention without flash. `mask` is of floats; `sink` may be -infinity.
     void (*score)(const HalfTile &keys);
-    void (*softmax)(const float *scores, const float *mask, float scale, size_t n, float *output);
+    void (*softmax)(const float *scores, const float *mask, float scale, float sink, size_t n,
+                    float *output);
     void (*attend_values)(const HalfTile &transposed_values);
 };
 
 // Call into these only on a processor that has the instructions.
 extern const Routines kAvx2Routines;
+extern const Routines kAvxVnniRoutines;
 extern const Routines kAvx512VnniRoutines;
 
 } // namespace speculative::kernel

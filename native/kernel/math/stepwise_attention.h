@@ -10,11 +10,16 @@ template <typename V>
 class StepwiseAttention {
   public:
     static void score(const HalfTile &tile) {
-        const StridedRows<V> keys{tile.halves, tile.stride};
+        StridedRows<V> keys{tile.halves, tile.stride};
+        StridedRows<V> next{tile.next, tile.stride};
+        DequantizedRows<V> dequantized;
+        if (tile.type != GGML_TYPE_F16) {
+            keys = next = dequantized.fill(tile.type, keys, next, tile.length);
+        }
         const auto queries = [vectors = tile.vectors](size_t q) { return vectors[q]; };
         F32<V> scores[kMaxQueries];
         for (size_t first = 0; first < tile.length; first += V::kLanes) {
-            fetch_share<V>(StridedRows<V>{tile.next, tile.stride}, first);
+            fetch_share<V>(next, first);
             add_scores<V>(keys, first, queries, tile.n_vectors, scores);
         }
         for (size_t q = 0; q < tile.n_vectors; ++q) {
@@ -23,18 +28,18 @@ class StepwiseAttention {
     }
 
     // `output` may be `scores`.
-    static void softmax(const float *scores, const float *mask, float scale, size_t n,
+    static void softmax(const float *scores, const float *mask, float scale, float sink, size_t n,
                         float *output) {
         const auto masked = [&](size_t i) {
             return apply_mask<V>(load<V, F32<V>>(scores + i) * (scale * kLog2E),
                                  load<V, F32<V>>(mask + i));
         };
-        F32<V> largest = V::splat(kNoScoreYet);
+        F32<V> largest = larger<V>(V::splat(kNoScoreYet), sink_scores<V>(sink));
         for (size_t i = 0; i < n; i += V::kLanes) {
             largest = larger<V>(largest, masked(i));
         }
         const float reference = __builtin_ceilf(V::largest(largest));
-        F64<V> sum{};
+        F64<V> sum = Doubles<V>::of(weights_of<V>(sink_scores<V>(sink), reference)).first;
         for (size_t i = 0; i < n; i += V::kLanes) {
             const F32<V> weights = weights_of<V>(masked(i), reference);
             const auto wide = Doubles<V>::of(weights);

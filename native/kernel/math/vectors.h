@@ -1,8 +1,8 @@
 #pragma once
 
-// Helpers over an instruction set `V`, which avx2.cpp and avx512.cpp define.
+// Helpers over an instruction set `V`, which a file in isa/ defines.
 //
-// Everything that those two files compile is a template of `V`, and uses nothing inline from the
+// Everything that those files compile is a template of `V`, and uses nothing inline from the
 // standard library: of a function that they shared, the linker could keep the AVX-512 copy alone.
 
 #include <cstddef>
@@ -11,7 +11,13 @@
 
 // Arrays of vectors stay in registers only if all that touches them is inlined and unrolled.
 #define KERNEL_INLINE inline __attribute__((always_inline))
-#define KERNEL_UNROLL _Pragma("GCC unroll 16")
+#define KERNEL_LAMBDA __attribute__((always_inline))
+#ifdef __SANITIZE_ADDRESS__ // which would take minutes to compile
+#define KERNEL_UNROLL
+#else
+#define KERNEL_UNROLL _Pragma("GCC unroll 32")
+#endif
+#define KERNEL_NO_UNROLL _Pragma("GCC unroll 1")
 
 namespace speculative::kernel {
 
@@ -33,11 +39,35 @@ KERNEL_INLINE T load(const void *from) {
     return value;
 }
 
+// The same four bytes in every lane.
+template <typename V>
+KERNEL_INLINE U32<V> repeat(const void *word) {
+    return U32<V>{} + load<V, uint32_t>(word);
+}
+
 // Into the second level only: the first is too small, and has too few misses in flight.
 template <typename V>
 KERNEL_INLINE void prefetch(const char *address) {
     __builtin_prefetch(address, 0, 2);
 }
+
+// Prefetches a stream between other work, evenly: in bursts, memory would stand idle between them.
+template <typename V>
+struct Fetcher {
+    const char *next;
+    size_t halving; // 1 to fetch half as much as asked, or else 0
+
+    // Step number `step` of those that together fetch `Bytes`.
+    template <size_t Bytes, size_t Steps>
+    KERNEL_INLINE void fetch(size_t step) {
+        constexpr size_t kLines = (Bytes + kCacheLine - 1) / kCacheLine;
+        KERNEL_UNROLL
+        for (size_t line = kLines * step / Steps; line < kLines * (step + 1) / Steps; ++line) {
+            asm volatile("prefetcht0 (%0)" : : "r"(next)); // the builtin would be moved
+            next += (line + 1 < kLines ? kCacheLine : Bytes - line * kCacheLine) >> halving;
+        }
+    }
+};
 
 template <typename V>
 KERNEL_INLINE F32<V> to_float(I32<V> values) {
@@ -48,6 +78,34 @@ template <typename V, typename Vector>
 KERNEL_INLINE Vector larger(Vector a, Vector b) {
     return a > b ? a : b;
 }
+
+// The half-precision numbers in the two halves of each lane.
+template <typename V>
+KERNEL_INLINE F32<V> low_halves(U32<V> words) {
+    F32<V> low;
+    F32<V> high;
+    V::both_halves(words, low, high);
+    return low;
+}
+template <typename V>
+KERNEL_INLINE F32<V> high_halves(U32<V> words) {
+    F32<V> low;
+    F32<V> high;
+    V::both_halves(words, low, high);
+    return high;
+}
+
+// Each byte, below 16, becomes that one of the levels, plus Bias.
+template <typename V, int Bias, int... Levels>
+KERNEL_INLINE U32<V> look_up(U32<V> indices) {
+    static constexpr uint8_t kTable[16] = {static_cast<uint8_t>(Levels + Bias)...};
+    return V::shuffle_bytes(kTable, indices);
+}
+
+// The sums of the first two bytes of some words, and of their last two.
+struct ShortPair {
+    int16_t low, high;
+};
 
 // One evenly spaced row for each lane.
 template <typename V>

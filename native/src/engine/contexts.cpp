@@ -21,7 +21,10 @@ Contexts::Contexts(const speculative_host &host, Config &config)
     if (host.profile != nullptr && *host.profile != '\0') {
         costs_.profile = CostProfile::parse(host.profile);
     }
-    target_rollback_ = std::make_unique<Rollback>(target_, "target");
+    {
+        const CoverageRecorder recorder(coverage_); // of the rollback's trial decode
+        target_rollback_ = std::make_unique<Rollback>(target_, "target");
+    }
     if (draft_) {
         draft_rollback_ = std::make_unique<Rollback>(*draft_, "draft");
     }

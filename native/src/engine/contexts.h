@@ -24,6 +24,8 @@ class Contexts {
     Context &target() { return target_; }
     Rollback &target_rollback() { return *target_rollback_; }
     Branches &branches() { return branches_; }
+    // Of the target's decodes; empty without the kernel.
+    const KernelCoverage &coverage() const { return coverage_; }
     // Null without a draft context.
     Context *draft() { return draft_.get(); }
     Rollback *draft_rollback() { return draft_rollback_.get(); }
@@ -41,6 +43,7 @@ class Contexts {
     Branches branches_{target_};
     std::unique_ptr<Context> draft_;
     Measurement costs_;
+    KernelCoverage coverage_;
     std::unique_ptr<Rollback> target_rollback_;
     std::unique_ptr<Rollback> draft_rollback_;
 };

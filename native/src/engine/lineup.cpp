@@ -3,7 +3,6 @@
 #include "cache/cache_drafter.h"
 #include "cache/cache_recorder.h"
 #include "host/profiler.h"
-#include "kernel/kernel.h"
 #include "plan/planned_drafter.h"
 #include "upstream/head_drafter.h"
 #include "upstream/lookup_drafter.h"
@@ -70,11 +69,14 @@ Expansion expansion_of(const Config &config) {
     return name == "frequency" ? Expansion::frequency : Expansion::recency;
 }
 
-size_t leaves_wanted(const Config &config) {
+size_t leaves_wanted(const Config &config, const Contexts *contexts) {
     // A head takes each row of a batch for the parent of the next.
     const std::string kind = config.model_kind();
     const bool can_branch = config.is_planned() && (kind.empty() || kind == "draft-simple");
-    return can_branch ? config.integer_or("tree_branches", kTreeLeaves) : 1;
+    // Where the kernel leaves gaps, a tree would change the logits of the tokens after it.
+    const KernelCoverage coverage = contexts != nullptr ? contexts->coverage() : KernelCoverage{};
+    const bool has_gaps = coverage.n_weights > 0 && coverage.has_gaps();
+    return can_branch ? config.integer_or("tree_branches", has_gaps ? 1 : kTreeLeaves) : 1;
 }
 
 Caches::Setting cache_setting(const Config &config, const Venue &venue) {
@@ -103,7 +105,7 @@ Venue Venue::of(Contexts &contexts, Knowledge &knowledge, std::shared_ptr<const 
 Lineup::Lineup(Config config, const Venue &venue)
     : config_(std::move(config)), venue_(venue), kinds_(config_.kind_names()),
       limit_(std::min(draft_n_max(config_, kAnyDraft), venue.max_guesses)),
-      max_leaves_(std::min(leaves_wanted(config_), venue.max_leaves)) {
+      max_leaves_(std::min(leaves_wanted(config_, venue.contexts), venue.max_leaves)) {
     const auto add = [&](std::unique_ptr<Drafter> drafter, const std::string &kind) {
         drafters_.push_back(std::move(drafter));
         names_.push_back(find_kind(kind).name);
@@ -144,11 +146,13 @@ void Lineup::reset_lookups() {
 
 std::unique_ptr<Drafter> Lineup::make_planned(std::unique_ptr<CostlyDrafter> costly) const {
     Contexts *contexts = venue_.contexts;
-    Planner::Setting planner{std::min(limit_, draft_n_max(config_, kPlannedDraft)), 0, false};
+    Planner::Setting planner{std::min(limit_, draft_n_max(config_, kPlannedDraft)), {}, false};
     CostProfile profile = contexts != nullptr ? contexts->profile() : *venue_.profile;
     if (contexts != nullptr) {
-        planner.attention_share = attention_share(contexts->target());
-        if (has_kernel(contexts->target().model())) {
+        const KernelCoverage &coverage = contexts->coverage();
+        planner.attention = attention_shares(contexts->target(), coverage);
+        // A mixture's costs bend the other way, as later rows find their experts already read.
+        if (coverage.n_weights > 0 && !coverage.left_products && !coverage.has_experts) {
             profile = profile.smoothed(planner.max_guesses + 1);
         }
         planner.replays = contexts->target_rollback().type() == SPECULATIVE_ROLLBACK_WHOLE;
@@ -196,7 +200,7 @@ Drafter *Lineup::draft(const DraftRequest &request, Draft &draft) {
 }
 
 uint32_t branch_sequences_wanted(const Config &config) {
-    return leaves_wanted(config) - 1;
+    return leaves_wanted(config, nullptr) - 1;
 }
 
 uint32_t snapshots_wanted(const Config &config) {

@@ -40,13 +40,38 @@ std::vector<int32_t> layer_ids(const gguf_context *file, const std::string &key)
     return {ids, ids + gguf_get_arr_n(file, id)};
 }
 
-bool has_tensor_like(const gguf_context *file, std::string_view part) {
-    for (int64_t tensor = 0; tensor < gguf_get_n_tensors(file); ++tensor) {
-        if (std::string_view(gguf_get_tensor_name(file, tensor)).find(part) != std::string::npos) {
-            return true;
+gguf_context_ptr open_file(const std::string &path) {
+    gguf_context_ptr file(gguf_init_from_file(path.c_str(), {/*no_alloc=*/true, nullptr}));
+    require(file != nullptr, SPECULATIVE_ERROR_FILE, "cannot read ", path,
+            " as a GGUF file; check the path, and that the download is complete");
+    return file;
+}
+
+bool has_tensor_like(const std::vector<gguf_context_ptr> &files, std::string_view part) {
+    for (const gguf_context_ptr &file : files) {
+        for (int64_t tensor = 0; tensor < gguf_get_n_tensors(file.get()); ++tensor) {
+            const std::string_view name = gguf_get_tensor_name(file.get(), tensor);
+            if (name.find(part) != std::string::npos) {
+                return true;
+            }
         }
     }
     return false;
+}
+
+// llama.cpp finds the other parts by name, and refuses a first part that is named otherwise.
+std::vector<std::string> files_of(const std::string &path, int32_t n_parts) {
+    std::vector<char> prefix(path.size() + 1);
+    std::vector<std::string> files{path};
+    if (n_parts > 1 &&
+        llama_split_prefix(prefix.data(), prefix.size(), path.c_str(), 0, n_parts) > 0) {
+        std::vector<char> name(path.size() + 1);
+        for (int32_t part = 1; part < n_parts; ++part) {
+            llama_split_path(name.data(), name.size(), prefix.data(), part, n_parts);
+            files.emplace_back(name.data());
+        }
+    }
+    return files;
 }
 
 std::string metadata(const llama_model *model, const std::string &key) {
@@ -58,10 +83,8 @@ std::string metadata(const llama_model *model, const std::string &key) {
 } // namespace
 
 ModelFacts ModelFacts::of_file(const char *path) {
-    const gguf_context_ptr owner(gguf_init_from_file(path, {/*no_alloc=*/true, nullptr}));
-    const gguf_context *file = owner.get();
-    require(file != nullptr, SPECULATIVE_ERROR_FILE, "cannot read ", path,
-            " as a GGUF file; check the path, and that the download is complete");
+    std::vector<gguf_context_ptr> parts;
+    const gguf_context *file = parts.emplace_back(open_file(path)).get();
     const auto require_key = [&](bool present, const std::string &key) {
         require(present, SPECULATIVE_ERROR_INCOMPATIBLE, path, " lacks the key ", key,
                 "; convert the model again");
@@ -86,10 +109,12 @@ ModelFacts ModelFacts::of_file(const char *path) {
     facts.target_layers = layer_ids(file, own_key("target_layers"));
     const int64_t tokens = find_array(file, "tokenizer.ggml.tokens");
     facts.n_vocab = tokens < 0 ? 0 : static_cast<int64_t>(gguf_get_arr_n(file, tokens));
-    // The first shard of a split model does not list the other shards' tensors.
-    const bool split = integer(file, "split.count").value_or(0) > 1;
-    facts.has_mtp = n_mtp_layers > 0 && (split || has_tensor_like(file, "nextn."));
-    facts.has_trunk = !facts.has_mtp || split || has_tensor_like(file, "blk.0.");
+    facts.files = files_of(path, static_cast<int32_t>(integer(file, "split.count").value_or(1)));
+    while (parts.size() < facts.files.size()) {
+        parts.push_back(open_file(facts.files[parts.size()]));
+    }
+    facts.has_mtp = n_mtp_layers > 0 && has_tensor_like(parts, "nextn.");
+    facts.has_trunk = !facts.has_mtp || has_tensor_like(parts, "blk.0.");
     return facts;
 }
 

@@ -9,6 +9,7 @@ namespace speculative {
 // What decides whether two models can be paired. It reads the same from a file and a loaded
 // model, so that a host can be refused before llama.cpp meets a pair that it would abort on.
 struct ModelFacts {
+    std::vector<std::string> files; // all parts of a split model; none for a loaded one
     std::string architecture;
     int64_t n_layers = 0; // without the MTP layers
     int64_t width = 0;

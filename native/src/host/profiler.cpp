@@ -17,7 +17,6 @@ constexpr size_t kSizes[] = {1, 1, 1, 4, 2, 8, 16, 3, 12, 6, 1, 32, 24, 5};
 
 // Multiply-adds of attention, in half precision, are about this much slower than the weights'.
 constexpr double kAttentionSlowdown = 6;
-constexpr double kKernelAttentionSlowdown = 4.7;
 
 // Threads that wait for a core make times erratic, and use up the budget early. Half of the
 // single tokens follow another size, and are slower anyway for building a graph.
@@ -60,14 +59,18 @@ Measurement measure_costs(Context &target, Context *draft) {
     return {profile, agree(singles)};
 }
 
-double attention_share(const Context &target) {
+AttentionShares attention_shares(const Context &target, const KernelCoverage &coverage) {
     const llama_model *model = target.model();
+    if (kernel_covers_weights(model) && coverage.n_weights > 0 && !coverage.has_gaps()) {
+        return {kAttentionSlowdown * coverage.n_attention_products / coverage.n_weights,
+                coverage.cache_bytes / coverage.weight_bytes};
+    }
+    // llama.cpp tells only this much of a model's shape, and reads the cache again for each row.
     if (llama_model_is_recurrent(model)) {
-        return 0;
+        return {};
     }
     const double per_position = 2.0 * llama_model_n_layer(model) * llama_model_n_embd(model);
-    const double slowdown = has_kernel(model) ? kKernelAttentionSlowdown : kAttentionSlowdown;
-    return slowdown * per_position / static_cast<double>(llama_model_n_params(model));
+    return {kAttentionSlowdown * per_position / static_cast<double>(llama_model_n_params(model))};
 }
 
 } // namespace speculative

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/context.h"
+#include "kernel/coverage.h"
 #include "plan/cost_profile.h"
 
 namespace speculative {
@@ -15,7 +16,6 @@ struct Measurement {
 // as 40 plain tokens take.
 Measurement measure_costs(Context &target, Context *draft);
 
-// How much each position of context adds to the cost of a row, as a share of that cost.
-double attention_share(const Context &target);
+AttentionShares attention_shares(const Context &target, const KernelCoverage &coverage);
 
 } // namespace speculative

@@ -5,6 +5,12 @@
 
 namespace speculative {
 
+// What each position of context adds to a step.
+struct AttentionShares {
+    double of_row = 0;  // to each row, as a share of what one more row costs
+    double of_step = 0; // at least, for reading the cache once, as a share of a plain step
+};
+
 // The nanoseconds that one model on one machine takes to decode batches of each size.
 class CostProfile {
   public:

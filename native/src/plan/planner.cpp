@@ -11,8 +11,11 @@ constexpr double kCaution = 1.03;
 } // namespace
 
 Planner::Planner(const CostProfile &profile, const Setting &setting)
-    : row_cost_(profile.row_cost()), attention_(row_cost_ * setting.attention_share),
-      draft_step_(profile.draft_step()), replays_(setting.replays) {
+    : row_cost_(profile.row_cost()),
+      first_attention_(std::max(profile.cost(1) * setting.attention.of_step,
+                                row_cost_ * setting.attention.of_row)),
+      attention_(row_cost_ * setting.attention.of_row), draft_step_(profile.draft_step()),
+      replays_(setting.replays) {
     for (size_t n_guesses = 0; n_guesses <= setting.max_guesses; ++n_guesses) {
         costs_.push_back(profile.cost(n_guesses + 1) * (n_guesses == 0 ? 1 : kCaution));
     }
@@ -20,7 +23,8 @@ Planner::Planner(const CostProfile &profile, const Setting &setting)
 
 void Planner::start(size_t position, size_t limit, double n_draft_steps) {
     row_extra_ = attention_ * static_cast<double>(position);
-    single_ = costs_[0] + row_extra_;
+    first_extra_ = first_attention_ * static_cast<double>(position);
+    single_ = costs_[0] + first_extra_;
     spent_ = n_draft_steps * draft_step();
     limit_ = std::min(limit, costs_.size() - 1);
     size_ = best_size_ = 0;
@@ -30,7 +34,8 @@ void Planner::start(size_t position, size_t limit, double n_draft_steps) {
 }
 
 double Planner::cost(size_t n_guesses) const {
-    return (costs_[n_guesses] + row_extra_ * static_cast<double>(n_guesses + 1)) / single_;
+    return (costs_[n_guesses] + first_extra_ + row_extra_ * static_cast<double>(n_guesses)) /
+           single_;
 }
 
 bool Planner::could_gain(double chance) const {

@@ -12,8 +12,8 @@ class Planner {
   public:
     struct Setting {
         size_t max_guesses;
-        double attention_share; // see attention_share()
-        bool replays;           // a rejection means decoding the accepted tokens again
+        AttentionShares attention;
+        bool replays; // a rejection means decoding the accepted tokens again
     };
 
     Planner(const CostProfile &profile, const Setting &setting);
@@ -40,10 +40,13 @@ class Planner {
 
     std::vector<double> costs_; // by number of guesses, in nanoseconds
     double row_cost_;
-    double attention_; // per row and position
+    // For each position: what attention adds to the first row, and to each further one.
+    double first_attention_;
+    double attention_;
     double draft_step_;
     bool replays_;
 
+    double first_extra_ = 0;
     double row_extra_ = 0;
     double single_ = 1;
     double spent_ = 0;
