@@ -1,13 +1,11 @@
 """The verification kernel beside llama.cpp's own: steps, operations, prompts, loading and memory.
 
-Run `python -m benchmarks.kernel -m model.gguf` in a clone, on an idle machine. The two take turns,
-and each time is the least of its rounds.
+Run `python -m benchmarks.kernel -m model.gguf` in a clone, on an idle machine. The contenders take
+turns, the machine's limits are measured between them, and each figure is the median of its rounds.
 """
 
 import argparse
 import collections
-import ctypes
-import dataclasses
 import multiprocessing
 import os
 import resource
@@ -15,13 +13,16 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 import llama_cpp
-from llama_cpp._internals import LlamaBatch, LlamaContext
-from llama_cpp._utils import suppress_stdout_stderr
 from tabulate import tabulate
 
+from benchmarks.limits import Machine, Work
+from benchmarks.steps import Profiler, Stepper
 from speculative_llama import SpeculativeLlama
 from speculative_llama.cli.arguments import integer
 from speculative_llama.model_settings import ModelSettings
@@ -31,6 +32,11 @@ from speculative_llama.upstream import HOST_VERSION, cache_folder, llama_cpp_sou
 ROWS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 PROFILED_ROWS = (1, 8)
 STOCK = "stock"
+CACHE_TYPES = {
+    "f16": llama_cpp.GGML_TYPE_F16,
+    "q8_0": llama_cpp.GGML_TYPE_Q8_0,
+    "q4_0": llama_cpp.GGML_TYPE_Q4_0,
+}
 
 
 def load(settings: ModelSettings, kernel: str) -> llama_cpp.Llama:
@@ -39,118 +45,91 @@ def load(settings: ModelSettings, kernel: str) -> llama_cpp.Llama:
     return SpeculativeLlama(speculative="none", verify_kernel=kernel, **settings.llama_arguments())
 
 
-def decode_ms(context: LlamaContext, position: int, n_tokens: int, all_logits: bool) -> float:
-    """Decodes tokens from `position` on, in place of whatever was there."""
-    context.kv_cache_seq_rm(0, position, -1)
-    batch = LlamaBatch(n_tokens=n_tokens, embd=0, n_seq_max=1)
-    tokens = [7 * (position + i) % context.model.n_vocab() for i in range(n_tokens)]
-    batch.set_batch(tokens, position, all_logits)
-    start = time.perf_counter()
-    context.decode(batch)
-    return 1000 * (time.perf_counter() - start)
-
-
-def prompt_ms(context: LlamaContext, n_tokens: int) -> float:
-    size = context.params.n_batch
-    starts = range(0, n_tokens, size)
-    return sum(decode_ms(context, start, min(size, n_tokens - start), False) for start in starts)
-
-
-def footprint(settings: ModelSettings, kernel: str) -> tuple[float, float]:
-    """Seconds to load, and peak megabytes after a step. It needs a process of its own."""
+def footprint(settings: ModelSettings, kernel: str) -> tuple[float, float, float]:
+    """Seconds to load and to a first token, and peak megabytes. It needs a process of its own."""
     start = time.perf_counter()
     llm = load(settings, kernel)
-    seconds = time.perf_counter() - start
-    decode_ms(llm._ctx, 0, 8, True)
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    loaded = time.perf_counter() - start
+    llm.eval(range(8))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return loaded, time.perf_counter() - start, peak
 
 
-class Profiler:
-    """A context that runs a node at a time, which adds some microseconds to each."""
-
-    def __init__(self, llm: llama_cpp.Llama) -> None:
-        text_of = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_void_p)
-        self._operation = text_of(("ggml_op_desc", llama_cpp.llama_cpp._lib))
-        self._name = text_of(("ggml_get_name", llama_cpp.llama_cpp._lib))
-        self._start = 0.0
-        self._ms: dict[str, float] = collections.defaultdict(float)
-        params = llama_cpp.llama_context_params.from_buffer_copy(llm.context_params)
-        params.cb_eval = llama_cpp.ggml_backend_sched_eval_callback(self._observe)
-        with suppress_stdout_stderr(disable=False):
-            self.context = LlamaContext(model=llm._model, params=params, verbose=False)
-
-    def step(self, position: int, n_rows: int) -> dict[str, float]:
-        self._ms = collections.defaultdict(float)
-        decode_ms(self.context, position, n_rows, True)
-        return dict(self._ms)
-
-    def _observe(self, node: int, is_next: bool, _: object) -> bool:
-        if is_next:
-            self._start = time.perf_counter()
-        else:
-            elapsed = time.perf_counter() - self._start
-            self._ms[self._kind(node)] += 1000 * elapsed
-        return True
-
-    def _kind(self, node: int) -> str:
-        operation = self._operation(node).decode()
-        if operation == "FLASH_ATTN_EXT" or self._name(node).startswith(b"kq"):
-            return "attention"
-        return "weight products" if operation == "MUL_MAT" else "other operations"
-
-
-def print_table(title: str, rows: list[list[object]], headers: list[object], digits: int) -> None:
-    table = tabulate(rows, [title, *map(str, headers)], "github", floatfmt=f".{digits}f")
+def print_table(title: str, rows: list[list[Any]], headers: list[Any], style: str) -> None:
+    table = tabulate(rows, [title, *map(str, headers)], "github", floatfmt=style)
     print(table, end="\n\n", flush=True)
 
 
 def report_footprints(settings: ModelSettings, kernels: list[str], rounds: int) -> None:
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         runs = [[pool.apply(footprint, (settings, k)) for k in kernels] for _ in range(rounds)]
-    rows: list[list[object]] = [
-        [kernel, min(run[i][0] for run in runs), round(max(run[i][1] for run in runs))]
+    rows = [
+        [kernel, *map(median, zip(*(run[i] for run in runs), strict=True))]
         for i, kernel in enumerate(kernels)
     ]
-    print_table("loading", rows, ["seconds", "peak MB"], 2)
+    print_table("loading", rows, ["seconds", "to a first token", "peak MB"], ".2f")
 
 
-def report_steps(models: dict[str, llama_cpp.Llama], position: int, rounds: int) -> None:
-    prompts, steps = collections.defaultdict(list), collections.defaultdict(list)
-    for _ in range(min(rounds, 2)):
-        for kernel, llm in models.items():
-            prompts[kernel].append(prompt_ms(llm._ctx, position) / position)
-    for _ in range(rounds):
-        for n_rows in ROWS:
-            for kernel, llm in models.items():
-                steps[kernel, n_rows].append(decode_ms(llm._ctx, position, n_rows, True))
-    curves = {kernel: [min(steps[kernel, n_rows]) for n_rows in ROWS] for kernel in models}
-    in_ms: list[list[object]] = [[k, *curve, min(prompts[k])] for k, curve in curves.items()]
-    print_table("ms for rows", in_ms, [*ROWS, "prompt token"], 1)
-    single = curves[STOCK][0]
-    relative: list[list[object]] = [[k, *(ms / single for ms in c)] for k, c in curves.items()]
-    print_table("in stock single steps", relative, [*ROWS], 2)
+def report_steps(steppers: Mapping[str, Stepper], kernel: str, args: argparse.Namespace) -> None:
+    machine, work = Machine(args.threads), Work.of_model(args.model)
+    prompts = collections.defaultdict(list)
+    for _ in range(min(args.rounds, 3) if args.position <= 1024 else 1):
+        for name, stepper in steppers.items():
+            prompts[name].append(stepper.prompt_ms(args.position) / max(args.position, 1))
+    n_bytes = work.n_bytes + next(iter(steppers.values())).cache_bytes()
+
+    # By name and rows: milliseconds, shares of both limits, and the cost of a change of size.
+    figures = collections.defaultdict(list)
+    bandwidths, peaks = [], []
+    for _ in range(args.rounds):
+        for n_rows in args.rows:
+            for name, stepper in steppers.items():
+                bandwidths.append(machine.bandwidth())
+                peaks.append(machine.peak(kernel))
+                first, ms = stepper.step_ms(n_rows), stepper.step_ms(n_rows)
+                read = 1000 * n_bytes / bandwidths[-1] / ms
+                multiplied = 1000 * n_rows * work.n_weights / peaks[-1] / ms
+                figures[name, n_rows].append((ms, read, multiplied, first - ms))
+
+    def medians(index: int) -> list[list[Any]]:
+        return [
+            [name, *(median(each[index] for each in figures[name, n]) for n in args.rows)]
+            for name in steppers
+        ]
+
+    def spread(rates: list[float]) -> str:
+        return f"{median(rates) / 1e9:.0f} ({min(rates) / 1e9:.0f} to {max(rates) / 1e9:.0f})"
+
+    print(f"A row meets {work.n_weights / 1e6:.0f}M weights; a step reads {n_bytes / 1e6:.0f} MB.")
+    print(f"Limits: {spread(bandwidths)} GB/s; {spread(peaks)} G multiplications/s in {kernel}.\n")
+    in_ms = [[*row, median(prompts[row[0]])] for row in medians(0)]
+    print_table("ms for rows", in_ms, [*args.rows, "prompt token"], ".2f")
+    print_table("of the bandwidth", medians(1), args.rows, ".0%")
+    print_table("of the multiply peak", medians(2), args.rows, ".0%")
+    print_table("more ms after another size", medians(3), args.rows, ".1f")
 
 
-def report_operations(models: dict[str, llama_cpp.Llama], position: int, rounds: int) -> None:
-    kinds = ["weight products", "attention", "other operations"]
-    rows: list[list[object]] = []
-    for kernel, llm in models.items():
-        profiler = Profiler(llm)
-        prompt_ms(profiler.context, position)
+def report_operations(profilers: Mapping[str, Profiler], args: argparse.Namespace) -> None:
+    columns = {}
+    for name, profiler in profilers.items():
+        profiler.prompt_ms(args.position)
         for n_rows in PROFILED_ROWS:
-            steps = [profiler.step(position, n_rows) for _ in range(rounds)]
-            rows.append([kernel, n_rows, *(min(step[kind] for step in steps) for kind in kinds)])
-        profiler.context.close()
-    print_table("ms by operation", rows, ["rows", *kinds], 1)
+            steps = [profiler.ms_by_kind(n_rows) for _ in range(args.rounds)]
+            columns[f"{name}: {n_rows}"] = {k: median(s[k] for s in steps) for k in steps[0]}
+    totals = sum(map(collections.Counter, columns.values()), collections.Counter[str]())
+    kinds = [kind for kind, _ in totals.most_common(10)]
+    rows = [[name, *(column.get(kind, 0.0) for kind in kinds)] for name, column in columns.items()]
+    print_table("ms by operation", rows, kinds, ".1f")
 
 
-def avx2_libraries() -> Path:
-    """The host's libraries, with a CPU backend that is built for AVX2 alone on first use."""
-    build = cache_folder() / f"avx2-{HOST_VERSION}"
+def narrow_libraries(instruction_set: str) -> Path:
+    """The host's libraries, with a CPU backend that is built for no more than this on first use."""
+    build = cache_folder() / f"{instruction_set}-{HOST_VERSION}"
     libraries = build / "host"
     if not libraries.exists():
         options = ["-DCMAKE_BUILD_TYPE=Release", "-DGGML_NATIVE=OFF", "-DLLAMA_BUILD_COMMON=OFF"]
         options += [f"-DGGML_{name}=ON" for name in ("AVX", "AVX2", "BMI2", "F16C", "FMA")]
+        options.append(f"-DGGML_AVX_VNNI={'ON' if instruction_set == 'avx-vnni' else 'OFF'}")
         for arguments in (
             ["-S", str(llama_cpp_source()), "-B", str(build), "-G", "Ninja", *options],
             ["--build", str(build), "--target", "ggml-cpu"],
@@ -164,35 +143,57 @@ def avx2_libraries() -> Path:
     return libraries
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("-m", "--model", type=Path, required=True, metavar="GGUF")
     add("-t", "--threads", type=integer(1), default=ModelSettings.threads)
-    add("--position", type=integer(1), default=256, help="tokens of prompt before each step")
+    add("--position", type=integer(0), default=256, help="tokens of prompt before each step")
+    add("--rows", type=integer(1), nargs="+", default=list(ROWS), help="the sizes of the steps")
     add("--rounds", type=integer(1), default=5)
-    add("--flash-attention", action=argparse.BooleanOptionalAction, default=True)
-    add("--avx2", action="store_true", help="hold both to AVX2; builds a part of llama.cpp, once")
+    add("--flash-attention", action=argparse.BooleanOptionalAction, help="by default, both ways")
+    add("--cache-type", choices=CACHE_TYPES, default="f16", help="others need flash attention")
+    add("--snapshots", type=integer(0), default=0, help="of a recurrent state, as for drafts")
+    parts = ["loading", "steps", "operations"]
+    add("--report", choices=parts, nargs="+", default=parts)
+    for name in ("avx2", "avx-vnni"):
+        text = f"hold both to {name}; builds a part of llama.cpp, once"
+        add(f"--{name}", dest="narrow", action="store_const", const=name, help=text)
     args = parser.parse_args()
-    if args.avx2 and os.environ.get("LLAMA_CPP_LIB_PATH") != str(avx2_libraries()):
-        environment = os.environ | {"LLAMA_CPP_LIB_PATH": str(avx2_libraries())}
+    if args.narrow and os.environ.get("LLAMA_CPP_LIB_PATH") != str(narrow_libraries(args.narrow)):
+        environment = os.environ | {"LLAMA_CPP_LIB_PATH": str(narrow_libraries(args.narrow))}
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
-
-    settings = ModelSettings(str(args.model), threads=args.threads)
-    settings = dataclasses.replace(
-        settings,
-        context=max(settings.context, args.position + max(ROWS)),
-        flash_attention=args.flash_attention,
-    )
-    chosen = inspect_models(args.model, verify_kernel="avx2" if args.avx2 else True).kernel
-    if not chosen:
+    args.kernel = inspect_models(args.model, verify_kernel=args.narrow or True).kernel
+    if not args.kernel:
         parser.error("the kernel is not used for this model on this machine; see docs/kernel.md")
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    # A recurrent model's steps follow each other.
+    context = max(ModelSettings.context, args.position + 2 * args.rounds * sum(args.rows))
+    settings = ModelSettings(str(args.model), threads=args.threads, context=context)
     print(f"{args.model.name}, {args.threads} threads, position {args.position}")
     print(llama_cpp.llama_print_system_info().decode(), end="\n\n", flush=True)
-    report_footprints(settings, [STOCK, chosen], args.rounds)
-    models = {kernel: load(settings, kernel) for kernel in (STOCK, chosen)}
-    report_steps(models, args.position, args.rounds)
-    report_operations(models, args.position, args.rounds)
+    if "loading" in args.report:
+        report_footprints(settings, [STOCK, args.kernel], args.rounds)
+
+    models = {kernel: load(settings, kernel) for kernel in (STOCK, args.kernel)}
+    flashes = [False, True] if args.cache_type == "f16" else [True]
+    cache = CACHE_TYPES[args.cache_type]
+    fields = {"type_k": cache, "type_v": cache, "n_rs_seq": args.snapshots}
+    contenders = {
+        kernel + ", flash" * flash: (llm, fields | {"flash_attn_type": int(flash)})
+        for kernel, llm in models.items()
+        for flash in (flashes if args.flash_attention is None else [args.flash_attention])
+    }
+    if "steps" in args.report:
+        steppers = {name: Stepper(llm, **more) for name, (llm, more) in contenders.items()}
+        report_steps(steppers, args.kernel, args)
+        del steppers
+    if "operations" in args.report:
+        report_operations({n: Profiler(llm, **more) for n, (llm, more) in contenders.items()}, args)
 
 
 if __name__ == "__main__":
