@@ -67,6 +67,10 @@ std::vector<ggml_tensor *> multiplied_tensors(const llama_model *model) {
     return tensors;
 }
 
+bool can_multiply(const ggml_tensor &weights) {
+    return kernel::can_claim(weights) && kernel::has_product(weights);
+}
+
 template <typename Predicate>
 double share_of_bytes(const std::vector<ggml_tensor *> &tensors, const Predicate &counts) {
     double all = 0;
@@ -104,7 +108,7 @@ void attach_kernel(llama_model *model, std::string_view name) {
                 " for its own kernels; load the model with use_extra_bufts set to false");
     }
     const std::vector<ggml_tensor *> multiplied = multiplied_tensors(model);
-    if (share_of_bytes(multiplied, kernel::can_claim) == 0) {
+    if (share_of_bytes(multiplied, can_multiply) == 0) {
         return; // as when all layers are on a GPU
     }
     for (ggml_tensor *tensor : tensors) {
@@ -118,8 +122,7 @@ void attach_kernel(llama_model *model, std::string_view name) {
                            }) >= 0.5;
     const bool may_pack = !kernel::has_offloading_device();
     for (ggml_tensor *tensor : multiplied) {
-        if (may_pack && kernel::can_claim(*tensor) &&
-            (packs_all || is_repacked_by_ggml(tensor->type))) {
+        if (may_pack && can_multiply(*tensor) && (packs_all || is_repacked_by_ggml(tensor->type))) {
             kernel::claim(*tensor, set, /*pack=*/true);
         }
     }
@@ -137,8 +140,8 @@ const char *attached_kernel(const llama_model *model) {
 }
 
 bool kernel_covers_weights(const llama_model *model) {
-    return kernel::symbols() != nullptr &&
-           share_of_bytes(multiplied_tensors(model), kernel::isa_of) == 1;
+    return *attached_kernel(model) != '\0' &&
+           share_of_bytes(multiplied_tensors(model), can_multiply) == 1;
 }
 
 } // namespace speculative

@@ -8,7 +8,8 @@ add_subdirectory(../../native native EXCLUDE_FROM_ALL)
 get_directory_property(compile_options DIRECTORY ../../native COMPILE_OPTIONS)
 get_directory_property(link_options DIRECTORY ../../native LINK_OPTIONS)
 
-add_executable(properties attention_properties.cpp product_properties.cpp properties.cpp)
+add_executable(properties attention_properties.cpp other_properties.cpp product_properties.cpp
+    properties.cpp)
 target_compile_features(properties PRIVATE cxx_std_17)
 target_compile_options(properties PRIVATE ${compile_options})
 target_include_directories(properties PRIVATE ..)

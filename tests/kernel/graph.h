@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <ggml-cpp.h>
 #include <ggml-cpu.h>
 #include <list>
@@ -38,6 +39,11 @@ inline float as_half(float value) {
     return ggml_fp16_to_fp32(ggml_fp32_to_fp16(value));
 }
 
+inline Floats values_of(const ggml_tensor *tensor) {
+    const auto *values = static_cast<const float *>(tensor->data);
+    return {values, values + ggml_nelements(tensor)};
+}
+
 // Every tensor, and the work buffer, is an allocation of its own, so that the sanitizer sees any
 // access past its end.
 class Graph {
@@ -59,8 +65,13 @@ class Graph {
         return input(type, bytes, std::move(shape));
     }
 
-    // Where no weights are claimed, ggml's reference code runs.
     Floats compute(ggml_tensor *result, int n_threads) {
+        run(result, n_threads, false);
+        return values_of(result);
+    }
+
+    // In pieces, each node is planned and run alone, as for a host that watches them.
+    void run(ggml_tensor *result, int n_threads, bool in_pieces) {
         ggml_cgraph *graph = ggml_new_graph_custom(*this, kMaxTensors, false);
         ggml_build_forward_expand(graph, result);
         for (int i = 0; i < ggml_graph_n_nodes(graph); ++i) {
@@ -69,16 +80,28 @@ class Graph {
                              ? static_cast<char *>(node->view_src->data) + node->view_offs
                              : allocate(ggml_nbytes(node));
         }
-        ggml_cplan plan = ggml_graph_plan(graph, n_threads, nullptr);
-        plan.work_data = static_cast<uint8_t *>(allocate(plan.work_size));
-        plan.use_ref = true;
-        CHECK(ggml_graph_compute(graph, &plan) == GGML_STATUS_SUCCESS);
-        const auto *values = static_cast<const float *>(result->data);
-        return {values, values + ggml_nelements(result)};
+        for (int i = 0; in_pieces && i < ggml_graph_n_nodes(graph); ++i) {
+            ggml_cgraph *piece = ggml_new_graph_custom(*this, 1, false);
+            ggml_graph_add_node(piece, ggml_graph_node(graph, i));
+            run(piece, n_threads);
+        }
+        // A graph must give the same when llama.cpp uses it again.
+        for (int round = 0; !in_pieces && round < 2; ++round) {
+            std::memset(result->data, 0xFF, result->view_src == nullptr ? ggml_nbytes(result) : 0);
+            run(graph, n_threads);
+        }
     }
 
   private:
     static constexpr size_t kMaxTensors = 32;
+
+    // Where no weights are claimed, ggml's reference code runs.
+    void run(ggml_cgraph *graph, int n_threads) {
+        ggml_cplan plan = ggml_graph_plan(graph, n_threads, nullptr);
+        plan.work_data = static_cast<uint8_t *>(allocate(plan.work_size));
+        plan.use_ref = true;
+        CHECK(ggml_graph_compute(graph, &plan) == GGML_STATUS_SUCCESS);
+    }
 
     // Filled with what reads as "not a number".
     void *allocate(size_t size) { return memory_.emplace_back(size, 0xFF).data(); }
@@ -101,4 +124,5 @@ inline bool is_close(const Floats &ours, const Floats &reference, double toleran
 }
 
 void check_products(const char *instruction_set, int n_cases);
+void check_others(const char *instruction_set, int n_cases);
 void check_attention(const char *instruction_set, int n_cases);

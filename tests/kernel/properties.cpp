@@ -1,4 +1,4 @@
-// Usage: properties products|attention INSTRUCTION_SET N_CASES
+// Usage: properties products|attention|others INSTRUCTION_SET N_CASES
 
 #include "graph.h"
 #include "kernel/ggml/hook.h"
@@ -9,8 +9,11 @@ int main(int /*argc*/, char **argv) {
     ggml_cpu_init();
     for (const char *set : speculative::kernel::instruction_sets()) {
         if (set == std::string(argv[2])) {
-            const bool products = argv[1] == std::string("products");
-            (products ? check_products : check_attention)(set, std::stoi(argv[3]));
+            const std::string part = argv[1];
+            const auto check = part == "products"    ? check_products
+                               : part == "attention" ? check_attention
+                                                     : check_others;
+            check(set, std::stoi(argv[3]));
             return 0;
         }
     }

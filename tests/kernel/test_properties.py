@@ -19,7 +19,7 @@ def program():
 
 
 @pytest.mark.parametrize("n_cases", [20, pytest.param(400, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("operations", ["products", "attention"])
+@pytest.mark.parametrize("operations", ["products", "attention", "others"])
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_results_match_the_reference_and_ignore_the_batch(program, kernel, operations, n_cases):
     # It runs more threads than there may be cores.

@@ -26,9 +26,9 @@ bool has_whole_steps(const ggml_tensor *tensor, ggml_type type) {
 }
 
 bool is_cache(const ggml_tensor &cache) {
-    const bool is_quantized = cache.type == GGML_TYPE_Q8_0 || cache.type == GGML_TYPE_Q4_0;
-    return is_quantized ? has_rows_of(&cache, cache.type) && extent(cache, 0) <= kMaxQuantizedHead
-                        : has_whole_steps(&cache, GGML_TYPE_F16);
+    const bool is_known =
+        cache.type == GGML_TYPE_F16 || cache.type == GGML_TYPE_Q8_0 || cache.type == GGML_TYPE_Q4_0;
+    return is_known && has_whole_steps(&cache, cache.type) && extent(cache, 0) <= kMaxHeadSize;
 }
 
 // How many of `of`'s heads (dimension 2) or streams (3) share one of the cache's.
@@ -161,8 +161,9 @@ void compute_flash(const Routines &routines, ggml_tensor &node, const ThreadCont
         return;
     }
     // Tasks are long, and a thread that claimed its next one early could take all of them.
-    thread.start_jobs();
-    for (size_t index = thread.index(); index < tasks.count; index = thread.claim_job()) {
+    const auto is_job = [&](size_t index) { return index < tasks.count; };
+    for (size_t index = thread.index(); is_job(index);
+         index = thread.claim_job(job_counter(node), is_job)) {
         const Attention task = task_of(index);
         routines.attend(task);
         routines.conclude(task);
@@ -183,7 +184,20 @@ bool covers_scores(const ggml_tensor &node) {
 }
 
 bool covers_values(const ggml_tensor &node) {
-    return node.src[0]->type == GGML_TYPE_F16 && covers_scores(node);
+    return has_whole_steps(node.src[0], GGML_TYPE_F16) &&
+           extent(*node.src[0], 1) % kAttentionStep == 0 && has_rows_of(node.src[1], GGML_TYPE_F32);
+}
+
+// Whether the mask hides these cells from these rows of the batch, for all heads.
+bool is_hidden(const ggml_tensor &mask, Run rows, Run cells, size_t stream) {
+    for (size_t row = rows.end; row-- > rows.begin;) {
+        const float *values = row_of<float>(mask, row, 0, stream % extent(mask, 3));
+        if (std::any_of(values + cells.begin, values + cells.end,
+                        [](float value) { return value != -INFINITY; })) {
+            return false;
+        }
+    }
+    return true;
 }
 
 // An item of work is a tile of one head of the cache, and a pass of the vectors that read it.
@@ -192,12 +206,15 @@ template <void (*Routines::*Routine)(const HalfTile &)>
 void compute_halves(const Routines &routines, ggml_tensor &node, const ThreadContext &thread) {
     const ggml_tensor &cache = *node.src[0];
     const ggml_tensor &input = *node.src[1];
+    const auto *mask = static_cast<const ggml_tensor *>(node.extra); // see announce_mask
     const size_t group = sharing(input, cache, 2);
     const size_t n_vectors = extent(input, 1) * group;
     const size_t n_passes = divide_up(n_vectors, kMaxQueries);
     const size_t n_heads = extent(cache, 2);
     const size_t n_tiles = extent(cache, 1) / routines.n_lanes;
     const bool heads_first = cache.nb[2] < cache.nb[1] && n_vectors <= kPassRows;
+
+    const size_t row_size = ggml_row_size(cache.type, cache.ne[0]);
 
     struct Place {
         size_t head, first, pass, stream;
@@ -212,23 +229,36 @@ void compute_halves(const Routines &routines, ggml_tensor &node, const ThreadCon
         return row_of(cache, at.first, at.head, at.stream / sharing(input, cache, 3));
     };
     const size_t n_items = n_heads * n_tiles * n_passes * extent(input, 3);
-    thread.start_jobs();
-    share_items(thread, n_items, place_of, [&](const Place &at, const Place &next) {
-        const size_t begin = at.pass * kMaxQueries;
-        const size_t count = std::min(kMaxQueries, n_vectors - begin);
-        std::array<const float *, kMaxQueries> vectors;
-        std::array<float *, kMaxQueries> outputs;
-        for (size_t i = 0, row = begin / group, member = begin % group; i < count; ++i) {
-            vectors[i] = row_of<float>(input, row, at.head * group + member, at.stream);
-            outputs[i] = row_of<float>(node, row, at.head * group + member, at.stream);
-            if (++member == group) {
-                member = 0;
-                ++row;
+    share_items(
+        thread, job_counter(node), n_items, place_of, [&](const Place &at, const Place &next) {
+            const size_t begin = at.pass * kMaxQueries;
+            const size_t count = std::min(kMaxQueries, n_vectors - begin);
+            if (mask != nullptr &&
+                is_hidden(*mask, {begin / group, divide_up(begin + count, group)},
+                          {at.first, at.first + routines.n_lanes}, at.stream)) {
+                return;
             }
-        }
-        (routines.*Routine)({halves_at(at), cache.type, cache.nb[1], extent(cache, 0),
-                             halves_at(next), vectors.data(), outputs.data(), at.first, count});
-    });
+            std::array<const float *, kMaxQueries> vectors;
+            std::array<float *, kMaxQueries> outputs;
+            for (size_t i = 0, row = begin / group, member = begin % group; i < count; ++i) {
+                vectors[i] = row_of<float>(input, row, at.head * group + member, at.stream);
+                outputs[i] = row_of<float>(node, row, at.head * group + member, at.stream);
+                if (++member == group) {
+                    member = 0;
+                    ++row;
+                }
+            }
+            // Taken head by head, the cells of the next tile are still best fetched in memory's
+            // order.
+            const bool in_order = heads_first && at.first + routines.n_lanes < extent(cache, 1);
+            const char *ahead = in_order
+                                    ? halves_at({0, at.first + routines.n_lanes, 0, at.stream}) +
+                                          at.head * routines.n_lanes * cache.nb[2]
+                                    : halves_at(next);
+            (routines.*Routine)({halves_at(at), cache.type, cache.nb[1], extent(cache, 0), row_size,
+                                 ahead, cache.nb[in_order ? 2 : 1], vectors.data(), outputs.data(),
+                                 at.first, count});
+        });
 }
 
 template <int Dimension>
@@ -240,6 +270,16 @@ bool covers_softmax(const ggml_tensor &node) {
     const ggml_tensor *mask = node.src[1];
     return has_whole_steps(node.src[0], GGML_TYPE_F32) && has_rows_of(mask, GGML_TYPE_F32) &&
            parameter(node, kAlibiBias) == 0;
+}
+
+// ggml asks before it runs the graph. Scores that go straight to us learn which cells the mask will
+// hide, such as the cache's padding, and leave those out.
+size_t announce_mask(const Routines & /*routines*/, const ggml_tensor &node, size_t /*n_threads*/) {
+    ggml_tensor &scores = *node.src[0];
+    if (scores.op == GGML_OP_MUL_MAT && extent(*node.src[1], 2) == 1) {
+        scores.extra = node.src[1];
+    }
+    return 0;
 }
 
 void compute_softmax(const Routines &routines, ggml_tensor &node, const ThreadContext &thread) {
@@ -263,7 +303,7 @@ void compute_softmax(const Routines &routines, ggml_tensor &node, const ThreadCo
 const Operation kFlashAttention{covers_flash, flash_workspace, compute_flash, count_flash};
 const Operation kScores{covers_scores, no_workspace, compute_halves<&Routines::score>,
                         count_halves<0>};
-const Operation kSoftmax{covers_softmax, no_workspace, compute_softmax, nullptr};
+const Operation kSoftmax{covers_softmax, announce_mask, compute_softmax, nullptr};
 const Operation kAttendValues{covers_values, no_workspace, compute_halves<&Routines::attend_values>,
                               count_halves<1>};
 

@@ -76,12 +76,23 @@ const Operation *exact_operation_of(const ggml_tensor &node) {
 }
 
 const Operation *operation_of(const ggml_tensor &node) {
-    return exact_operation_of(node);
+    switch (node.op) {
+    case GGML_OP_GATED_DELTA_NET:
+        return &kDeltaNet;
+    case GGML_OP_CPY:
+        return &kStateCopy;
+    case GGML_OP_MUL:
+        return &kRowScaling;
+    case GGML_OP_SET_ROWS:
+        return &kScatter;
+    default:
+        return exact_operation_of(node);
+    }
 }
 
 bool is_ours(const ggml_tensor &node) {
     const Operation *operation = operation_of(node);
-    return operation != nullptr && tag_behind(&node) != nullptr && operation->covers(node);
+    return operation != nullptr && operation->covers(node) && tag_behind(&node) != nullptr;
 }
 
 void record_gap(const ggml_tensor &node) {
@@ -164,8 +175,7 @@ bool is_repacked(const ggml_tensor &weights) {
 }
 
 bool can_claim(const ggml_tensor &weights) {
-    const bool fits = ggml_is_vector(&weights) || is_multipliable(weights);
-    return fits && weights.buffer != nullptr && ggml_backend_buffer_is_host(weights.buffer) &&
+    return weights.buffer != nullptr && ggml_backend_buffer_is_host(weights.buffer) &&
            (weights.extra == nullptr || tag_of(&weights) != nullptr);
 }
 

@@ -18,8 +18,8 @@ bool has_product(const ggml_tensor &weights);
 // Whether ggml has rearranged the weights for one of its own kernels.
 bool is_repacked(const ggml_tensor &weights);
 
-// Whether we can take a tensor of a model: a matrix that we multiply, or a vector, such as a
-// norm's, by which we know the model's attention. It is in main memory, and nobody else's.
+// Whether a tensor of a model is in main memory, and nobody else's. We take those that we do not
+// multiply too, and know the model's other operations by them.
 bool can_claim(const ggml_tensor &weights);
 
 // From now on we compute the products with these weights, and the attention that they feed. No

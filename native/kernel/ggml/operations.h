@@ -24,6 +24,18 @@ extern const Operation kScores;
 extern const Operation kSoftmax;
 extern const Operation kAttendValues;
 
+extern const Operation kDeltaNet;
+extern const Operation kStateCopy;
+extern const Operation kRowScaling;
+extern const Operation kScatter;
+
+// A node's last parameter, which ggml sets to 0 and none of these operations uses.
+constexpr size_t kSpareParameter = GGML_MAX_OP_PARAMS / sizeof(int32_t) - 1;
+
+inline int32_t &job_counter(ggml_tensor &node) {
+    return node.op_params[kSpareParameter];
+}
+
 // Null for weights that stay with ggml.
 const Product *product_for(const Routines &routines, const ggml_tensor &weights);
 bool is_multipliable(const ggml_tensor &weights);

@@ -64,8 +64,6 @@ bool find_all(Symbols &found) {
         ggml_backend_reg_get_proc_address(backend_named("CPU"), "ggml_backend_set_n_threads"));
     return find(cpu, "_Z39ggml_backend_cpu_get_extra_buffer_typesv", found.extra_buffer_types) &&
            find(cpu, "ggml_barrier", found.barrier) &&
-           find(cpu, "ggml_threadpool_chunk_set", found.set_chunk) &&
-           find(cpu, "ggml_threadpool_chunk_add", found.add_to_chunk) &&
            find(cpu, "ggml_cpu_has_amx_int8", found.has_amx);
 }
 

@@ -15,8 +15,6 @@ struct Symbols {
 
     std::vector<ggml_backend_buffer_type_t> &(*extra_buffer_types)();
     void (*barrier)(ggml_threadpool *);
-    void (*set_chunk)(ggml_threadpool *, int);
-    int (*add_to_chunk)(ggml_threadpool *, int);
     int (*has_amx)();
 };
 

@@ -17,15 +17,4 @@ void ThreadContext::wait_for_all() const {
     symbols()->barrier(pool_);
 }
 
-void ThreadContext::start_jobs() const {
-    if (index_ == 0) {
-        symbols()->set_chunk(pool_, static_cast<int>(size_));
-    }
-    wait_for_all();
-}
-
-size_t ThreadContext::claim_job() const {
-    return symbols()->add_to_chunk(pool_, 1);
-}
-
 } // namespace speculative::kernel

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <ggml.h>
 
 struct ggml_compute_params;
@@ -29,9 +30,17 @@ class ThreadContext {
     }
 
     void wait_for_all() const;
-    // Waits for all threads. Each then has job number index(), and claims further ones.
-    void start_jobs() const;
-    size_t claim_job() const;
+
+    // A thread starts with job number index(), and claims another for each that it gets. The
+    // counter starts at 0 and the last claim leaves it so, which saves a barrier for setting it.
+    template <typename IsJob>
+    size_t claim_job(int32_t &counter, const IsJob &is_job) const {
+        const size_t n_earlier = __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED);
+        if (!is_job(n_earlier + 1)) {
+            __atomic_store_n(&counter, 0, __ATOMIC_RELAXED);
+        }
+        return size_ + n_earlier;
+    }
 
   private:
     size_t index_;
@@ -57,19 +66,21 @@ inline Run run_of_job(size_t job, size_t n_threads, size_t n_items) {
     return {begin, begin + length};
 }
 
-// Shares items among the threads, after start_jobs(). It calls visit(place, next) with what
+// Shares items among the threads. It calls visit(place, next) with what
 // locate(item) gives for an item, and for the one that this thread will take after it, if any.
 template <typename Locate, typename Visit>
-void share_items(const ThreadContext &thread, size_t n_items, const Locate &locate,
-                 const Visit &visit) {
-    Run run = run_of_job(thread.index(), thread.size(), n_items);
+void share_items(const ThreadContext &thread, int32_t &counter, size_t n_items,
+                 const Locate &locate, const Visit &visit) {
+    const auto run_of = [&](size_t job) { return run_of_job(job, thread.size(), n_items); };
+    const auto is_job = [&](size_t job) { return run_of(job).begin < n_items; };
+    Run run = run_of(thread.index());
     if (run.begin >= n_items) {
         return;
     }
     for (auto next = locate(run.begin); run.begin < n_items;) {
         const auto place = next;
         if (++run.begin == run.end) {
-            run = run_of_job(thread.claim_job(), thread.size(), n_items);
+            run = run_of(thread.claim_job(counter, is_job));
         }
         if (run.begin < n_items) {
             next = locate(run.begin);

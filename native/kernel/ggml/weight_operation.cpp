@@ -36,7 +36,9 @@ struct Layout {
           width(tile_width(routines)), n_blocks(extent(weights, 0) / product.block_size),
           n_rows(count_rows(node)), n_matrices(extent(weights, 2)),
           row_size(n_blocks * product.activation_size),
-          spare_size(extent(weights, 1) % width == 0 ? 0 : width * weights.nb[1]),
+          spare_size(extent(weights, 1) % width == 0
+                         ? 0
+                         : GGML_PAD(width * weights.nb[1], ThreadContext::kAlignment)),
           passes(take(sizeof(Pass) * (std::min(n_rows, n_matrices) + n_rows / kPassRows))),
           rows(take(sizeof(char *) * n_rows)), outputs(take(sizeof(float *) * n_rows)),
           places(take(sizeof(uint32_t) * n_matrices)),
@@ -46,7 +48,7 @@ struct Layout {
     const ggml_tensor &weights, &input;
     const Product &product;
     const size_t width, n_blocks, n_rows, n_matrices, row_size;
-    const size_t spare_size; // of each thread's tile at the end, for a matrix's odd rows
+    const size_t spare_size; // of each thread's tile, before all this, for a matrix's odd rows
     const size_t passes, rows, outputs, places, activations;
 
   private:
@@ -57,36 +59,52 @@ struct Layout {
     }
 };
 
+// With little input, each thread sorts and quantises all of it for itself. That takes less time
+// than waiting for the others, and fetching their shares from their caches.
+bool is_private(const ggml_tensor &node) {
+    constexpr size_t kMostValues = 16384;
+    return count_rows(*node.src[1]) * extent(*node.src[1], 0) <= kMostValues;
+}
+
 size_t workspace_size(const Routines &routines, const ggml_tensor &node, size_t n_threads) {
     const Layout layout(routines, node);
-    return layout.end + n_threads * layout.spare_size;
+    return (is_private(node) ? n_threads : 1) * layout.end + n_threads * layout.spare_size;
 }
 
 class Multiplication : Layout {
   public:
-    Multiplication(const Routines &routines, const ggml_tensor &node, const ThreadContext &thread)
+    Multiplication(const Routines &routines, ggml_tensor &node, const ThreadContext &thread)
         : Layout(routines, node), node_(node), thread_(thread),
+          memory_(thread.workspace() + thread.size() * spare_size +
+                  (is_private(node) ? thread.index() * end : 0)),
           n_tiles_(divide_up(extent(weights, 1), width)) {
         const TensorTag *tag = tag_of(&weights);
         packed_ = tag != nullptr ? tag->packed : nullptr;
     }
 
     void run() const {
-        if (thread_.index() + 1 == thread_.size()) {
+        const size_t n_items = count_rows(input) * n_blocks;
+        if (is_private(node_)) {
             sort_rows();
+            quantize({0, n_items});
+        } else {
+            if (thread_.index() + 1 == thread_.size()) {
+                sort_rows();
+            }
+            quantize(thread_.share_of(n_items));
+            thread_.wait_for_all();
         }
-        quantize();
-        thread_.start_jobs();
         const uint32_t n_passes = *at<uint32_t>(0);
         share_items(
-            thread_, n_passes * n_tiles_, [&](size_t item) { return place_of(item, n_passes); },
+            thread_, job_counter(node_), n_passes * n_tiles_,
+            [&](size_t item) { return place_of(item, n_passes); },
             [&](const Place &place, const Place &next) { multiply(place, next); });
     }
 
   private:
     template <typename T>
     T *at(size_t offset) const {
-        return reinterpret_cast<T *>(thread_.workspace() + offset);
+        return reinterpret_cast<T *>(memory_ + offset);
     }
 
     // Calls visit(matrix, input row, output) for each row of the result. A matrix of -1 is none.
@@ -114,7 +132,7 @@ class Multiplication : Layout {
         for_each_row([&](int32_t matrix, size_t /*input_row*/, float *output) {
             if (is_matrix(matrix)) {
                 ++place[matrix];
-            } else {
+            } else if (thread_.index() + 1 == thread_.size()) {
                 std::fill_n(output, extent(node_, 0), 0.0F);
             }
         });
@@ -142,8 +160,7 @@ class Multiplication : Layout {
         return std::min<size_t>(n_left, GGML_PAD(even, 4));
     }
 
-    void quantize() const {
-        const Run share = thread_.share_of(count_rows(input) * n_blocks);
+    void quantize(Run share) const {
         for (size_t item = share.begin; item < share.end;) {
             const size_t first = item % n_blocks;
             const size_t count = std::min(n_blocks - first, share.end - item);
@@ -193,7 +210,7 @@ class Multiplication : Layout {
     // The rows at the end of a matrix are filled up to a tile with zeros.
     void multiply_odd_rows(const Tile &odd) const {
         const size_t count = extent(weights, 1) - odd.first;
-        char *const spare = at<char>(end + thread_.index() * spare_size);
+        char *const spare = thread_.workspace() + thread_.index() * spare_size;
         std::memcpy(spare, odd.weights, count * odd.stride);
         std::memset(spare + count * odd.stride, 0, (width - count) * odd.stride);
         std::array<std::array<float, kMaxTileWidth>, kPassRows> results;
@@ -208,8 +225,9 @@ class Multiplication : Layout {
         }
     }
 
-    const ggml_tensor &node_;
+    ggml_tensor &node_;
     const ThreadContext &thread_;
+    char *const memory_;
     const uint32_t n_tiles_; // in a matrix
     const char *packed_;
 };

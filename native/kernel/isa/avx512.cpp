@@ -21,6 +21,7 @@ struct Avx512Vnni : Xmm<Avx512Vnni> {
     static KERNEL_INLINE F64 fma(F64 a, F64 b, F64 c) { return _mm512_fmadd_pd(a, b, c); }
     static KERNEL_INLINE I32 round(F32 values) { return I32(_mm512_cvtps_epi32(values)); }
     static KERNEL_INLINE float largest(F32 values) { return _mm512_reduce_max_ps(values); }
+    static KERNEL_INLINE float sum(F32 values) { return _mm512_reduce_add_ps(values); }
     static KERNEL_INLINE bool any(I32 flags) {
         return _mm512_test_epi32_mask(__m512i(flags), __m512i(flags)) != 0;
     }

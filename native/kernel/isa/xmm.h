@@ -17,9 +17,10 @@ struct Xmm {
     static KERNEL_INLINE float from_half(uint16_t half) {
         return _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128(half)));
     }
-    static KERNEL_INLINE float round_to_half(float value) {
-        return _mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtps_ph(_mm_set_ss(value), 0)));
+    static KERNEL_INLINE uint16_t to_half(float value) {
+        return _mm_cvtsi128_si32(_mm_cvtps_ph(_mm_set_ss(value), 0));
     }
+    static KERNEL_INLINE float round_to_half(float value) { return from_half(to_half(value)); }
 
     template <size_t Count>
     static KERNEL_INLINE ShortPair sum_bytes(const int8_t *bytes) {

@@ -25,6 +25,11 @@ struct Ymm : Xmm<Tag> {
         folded = _mm_max_ps(folded, _mm_movehl_ps(folded, folded));
         return _mm_cvtss_f32(_mm_max_ss(folded, _mm_movehdup_ps(folded)));
     }
+    static KERNEL_INLINE float sum(F32 values) {
+        __m128 folded = __m128(lower(U32(values))) + __m128(upper(U32(values)));
+        folded += _mm_movehl_ps(folded, folded);
+        return folded[0] + folded[1];
+    }
     // Whether a comparison held in any lane.
     static KERNEL_INLINE bool any(I32 flags) { return _mm256_movemask_ps(__m256(flags)) != 0; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernel/math/delta_net.h"
 #include "kernel/math/flash_attention.h"
 #include "kernel/math/formats/table.h"
 #include "kernel/math/stepwise_attention.h"
@@ -15,7 +16,9 @@ constexpr Routines assemble_routines() {
             FlashAttention<V>::conclude,
             StepwiseAttention<V>::score,
             StepwiseAttention<V>::softmax,
-            StepwiseAttention<V>::attend_values};
+            StepwiseAttention<V>::attend_values,
+            StepwiseAttention<V>::scatter,
+            DeltaNet<V>::advance};
 }
 
 } // namespace speculative::kernel

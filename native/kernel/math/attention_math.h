@@ -7,7 +7,7 @@
 // weight is scaled by powers of two alone, and all sums over cells are in double precision, where
 // their order is lost in the rounding to a float.
 
-#include "kernel/math/cache_formats.h"
+#include "kernel/math/cache_rows.h"
 
 namespace speculative::kernel {
 
@@ -84,17 +84,6 @@ KERNEL_INLINE F32<V> capped(F32<V> scores, float cap) {
     const U32<V> signs = U32<V>(scores) & 0x80000000;
     const F32<V> decay = weights_of<V>(F32<V>(U32<V>(scores) ^ signs) * (-2 * kLog2E / cap), 0);
     return F32<V>(U32<V>(cap * (1 - decay) / (1 + decay)) ^ signs);
-}
-
-// Fetches a share of the cache lines that hold half number `first` of the rows. The calls for the
-// other squares in those lines fetch the rest.
-template <typename V, typename Rows>
-KERNEL_INLINE void fetch_share(const Rows &rows, size_t first) {
-    constexpr size_t kSquaresPerLine = kCacheLine / (2 * V::kLanes);
-    KERNEL_UNROLL
-    for (size_t i = 0; i < V::kLanes; i += kSquaresPerLine) {
-        prefetch<V>(rows[i + first / V::kLanes % kSquaresPerLine] + 2 * first);
-    }
 }
 
 // Lane i of columns[j] becomes half number `first + j` of row i, for a square of them.

@@ -28,21 +28,16 @@ class FlashAttention {
     };
 
     struct CellRows {
-        const char *head;
-        size_t offsets[V::kLanes];
+        const char *rows[V::kLanes];
 
-        KERNEL_INLINE CellRows(const Heads &cache, const Block &block) : head(cache.data) {
+        KERNEL_INLINE CellRows(const Heads &cache, const Block &block) {
             for (size_t lane = 0; lane < V::kLanes; ++lane) {
-                offsets[lane] = block.cells[lane] * cache.row_stride;
+                rows[lane] = cache.data + block.cells[lane] * cache.row_stride;
             }
         }
-        KERNEL_INLINE explicit CellRows(const StridedRows<V> &rows) : head(rows.first) {
-            for (size_t lane = 0; lane < V::kLanes; ++lane) {
-                offsets[lane] = lane * rows.stride;
-            }
-        }
-        KERNEL_INLINE const char *operator[](size_t lane) const { return head + offsets[lane]; }
+        KERNEL_INLINE const char *operator[](size_t lane) const { return rows[lane]; }
     };
+    using CellFetcher = RowFetcher<V, CellRows>;
 
     FlashAttention(const Attention &task, char *scratch)
         : task_(task), n_queries_(task.n_rows * task.group), n_slices_(task.value_size / V::kLanes),
@@ -153,58 +148,55 @@ class FlashAttention {
                 masks[q++] = of_row;
             }
         }
-        CellRows keys(task_.keys, block);
-        CellRows values(task_.values, block);
-        CellRows next_keys(task_.keys, next);
-        CellRows next_values(task_.values, next);
+        const CellRows keys(task_.keys, block);
+        const CellRows values(task_.values, block);
+        const CellRows next_keys(task_.keys, next);
+        const CellRows next_values(task_.values, next);
+        // Both go on all the time, as memory would otherwise stand idle.
+        const size_t n_steps = task_.n_heads * (task_.key_size / V::kLanes + n_slices_);
+        CellFetcher key_fetcher(next_keys, task_.n_heads * task_.keys.head_stride, n_steps);
+        CellFetcher value_fetcher(next_values, task_.n_heads * task_.values.head_stride, n_steps);
+        const auto fetch = [&]() KERNEL_LAMBDA {
+            key_fetcher.step();
+            value_fetcher.step();
+        };
+        GatheredRows<V> gathered;
         F32<V> scores[kMaxQueries];
         Doubles<V> weights[kMaxQueries];
-        DequantizedRows<V> dequantized;
-        // Calls use(rows, next) with rows of halves.
-        const auto as_halves = [&](ggml_type type, const CellRows &rows, const CellRows &ahead,
-                                   size_t length, const auto &use) {
-            if (type == GGML_TYPE_F16) {
-                use(rows, ahead);
-            } else {
-                const CellRows halves(dequantized.fill(type, rows, ahead, length));
-                use(halves, halves);
-            }
-        };
         for (size_t head = 0; head < task_.n_heads; ++head) {
-            as_halves(task_.key_type, keys, next_keys, task_.key_size,
-                      [&](const CellRows &rows, const CellRows &ahead) {
-                          score(head, rows, ahead, scores);
-                      });
+            score(
+                head,
+                gathered.fill(task_.key_type, keys, head * task_.keys.head_stride, task_.key_size),
+                fetch, scores);
             for (size_t q = 0; q < n_queries_; ++q) {
                 const F32<V> bounded =
                     task_.soft_cap == 0 ? scores[q] : capped<V>(scores[q], task_.soft_cap * kLog2E);
                 weights[q] = weigh(head, q, apply_mask<V>(bounded, masks[q]));
             }
-            as_halves(task_.value_type, values, next_values, task_.value_size,
-                      [&](const CellRows &rows, const CellRows &ahead) {
-                          add_values(head, rows, ahead, weights);
-                      });
-            keys.head += task_.keys.head_stride;
-            next_keys.head = keys.head;
-            values.head += task_.values.head_stride;
-            next_values.head = values.head;
+            add_values(head,
+                       gathered.fill(task_.value_type, values, head * task_.values.head_stride,
+                                     task_.value_size),
+                       fetch, weights);
         }
     }
 
-    void score(size_t head, const CellRows &keys, const CellRows &next, F32<V> *scores) const {
+    template <typename Fetch>
+    KERNEL_INLINE void score(size_t head, StridedRows<V> keys, const Fetch &fetch,
+                             F32<V> *scores) const {
         const auto queries = [first = query(head, 0), size = task_.key_size](size_t q) {
             return first + q * size;
         };
         for (size_t first = 0; first < task_.key_size; first += V::kLanes) {
-            fetch_share<V>(next, first);
+            fetch();
             add_scores<V>(keys, first, queries, n_queries_, scores);
         }
     }
 
-    void add_values(size_t head, const CellRows &values, const CellRows &next,
-                    const Doubles<V> *weights) const {
+    template <typename Fetch>
+    KERNEL_INLINE void add_values(size_t head, StridedRows<V> values, const Fetch &fetch,
+                                  const Doubles<V> *weights) const {
         for (size_t slice = 0; slice < n_slices_; ++slice) {
-            fetch_share<V>(next, slice * V::kLanes);
+            fetch();
             const auto value = [&](size_t lane) {
                 return V::load_halves(values[lane] + 2 * slice * V::kLanes);
             };

@@ -45,7 +45,7 @@ class TileProduct {
 
     template <size_t Rows, bool HasMore>
     static __attribute__((noinline)) void multiply_rows(const Tile &given) {
-        constexpr size_t kLead = OfBlock::kBytes + 6144;
+        constexpr size_t kLead = OfBlock::kBytes + 2048;
         const Tile tile = given;
         const size_t n_rows = HasMore ? tile.n_rows : Rows;
         const size_t size = tile.n_blocks * OfBlock::kBytes;

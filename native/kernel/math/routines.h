@@ -43,8 +43,8 @@ constexpr size_t kAttentionStep = 16;
 // The most queries that share one reading of a head's keys and values.
 constexpr size_t kMaxQueries = 64;
 
-// The longest key or value of a quantised cache.
-constexpr size_t kMaxQuantizedHead = 1024;
+// The longest key or value.
+constexpr size_t kMaxHeadSize = 1024;
 
 // Vectors by row (or cell) and head. Strides are in bytes.
 struct Heads {
@@ -80,15 +80,37 @@ constexpr size_t attention_scratch(size_t key_size, size_t value_size) {
 // A tile of half-precision rows times up to kMaxQueries vectors, for attention without flash.
 struct HalfTile {
     const char *halves;
-    ggml_type type; // keys may also be Q8_0 or Q4_0
-    size_t stride;  // in bytes, between rows
-    size_t length;  // of a row
-    const char *next;
+    ggml_type type;   // keys may also be Q8_0 or Q4_0
+    size_t stride;    // in bytes, between rows
+    size_t length;    // of a row
+    size_t row_size;  // in bytes
+    const char *next; // a tile's worth of rows to fetch meanwhile
+    size_t next_stride;
     const float *const *vectors;
     float *const *outputs; // for each vector, where the matrix's results start
     size_t first;          // the tile's place in those results
     size_t n_vectors;
 };
+
+// The widest state of a delta net's head.
+constexpr size_t kMaxStateSize = 512;
+
+struct ByToken {
+    float *first;
+    size_t stride; // in floats
+};
+
+// One head of a gated delta net, and the tokens of one sequence.
+struct DeltaHead {
+    ByToken queries, keys, values, betas, outputs;
+    const float *decays;
+    const float *state; // `size` rows of `size` floats
+    float *snapshots;   // of the state after the last token, after the one before it, and so on
+    size_t snapshot_stride, n_snapshots;
+    size_t size, n_tokens;
+};
+
+constexpr size_t kScatterStep = 8;
 
 struct Routines {
     size_t n_lanes;
@@ -102,6 +124,9 @@ struct Routines {
     void (*softmax)(const float *scores, const float *mask, float scale, float sink, size_t n,
                     float *output);
     void (*attend_values)(const HalfTile &transposed_values);
+    // Stores kScatterStep values as halves, each at its index.
+    void (*scatter)(const float *values, const int64_t *indices, uint16_t *halves);
+    void (*advance_delta_net)(const DeltaHead &head);
 };
 
 // Call into these only on a processor that has the instructions.

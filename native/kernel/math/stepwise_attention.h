@@ -8,18 +8,19 @@ namespace speculative::kernel {
 
 template <typename V>
 class StepwiseAttention {
+    using TileFetcher = RowFetcher<V, StridedRows<V>>;
+
   public:
     static void score(const HalfTile &tile) {
-        StridedRows<V> keys{tile.halves, tile.stride};
-        StridedRows<V> next{tile.next, tile.stride};
-        DequantizedRows<V> dequantized;
-        if (tile.type != GGML_TYPE_F16) {
-            keys = next = dequantized.fill(tile.type, keys, next, tile.length);
-        }
+        GatheredRows<V> gathered;
+        const StridedRows<V> keys =
+            gathered.fill(tile.type, StridedRows<V>{tile.halves, tile.stride}, 0, tile.length);
+        const StridedRows<V> next{tile.next, tile.next_stride};
+        TileFetcher fetcher(next, tile.row_size, tile.length / V::kLanes);
         const auto queries = [vectors = tile.vectors](size_t q) { return vectors[q]; };
         F32<V> scores[kMaxQueries];
         for (size_t first = 0; first < tile.length; first += V::kLanes) {
-            fetch_share<V>(next, first);
+            fetcher.step();
             add_scores<V>(keys, first, queries, tile.n_vectors, scores);
         }
         for (size_t q = 0; q < tile.n_vectors; ++q) {
@@ -53,28 +54,62 @@ class StepwiseAttention {
     }
 
     static void attend_values(const HalfTile &tile) {
-        const StridedRows<V> values{tile.halves, tile.stride};
         const size_t n_queries = tile.n_vectors;
-        Doubles<V> weights[kMaxQueries];
+        // The cache is padded, and the first rows of a prompt see little of it.
+        size_t length = tile.length;
+        while (length > kAttentionStep && !is_seen(tile, length - kAttentionStep, length)) {
+            length -= kAttentionStep;
+        }
+        const StridedRows<V> next{tile.next, tile.next_stride};
+        TileFetcher fetcher(next, 2 * length, length / V::kLanes);
+        GatheredRows<V> gathered;
         Doubles<V> sums[kMaxQueries];
         std::memset(sums, 0, n_queries * sizeof *sums);
-        for (size_t first = 0; first < tile.length; first += V::kLanes) {
-            I32<V> seen{};
-            for (size_t q = 0; q < n_queries; ++q) {
-                const auto given = load<V, F32<V>>(tile.vectors[q] + first);
-                seen |= given != 0;
-                weights[q] = Doubles<V>::of(given);
-            }
-            if (V::any(seen)) {
-                fetch_share<V>(StridedRows<V>{tile.next, tile.stride}, first);
-                F32<V> cells[V::kLanes];
-                load_half_columns<V>(values, first, cells);
-                add_weighted<V>([&](size_t cell) { return cells[cell]; }, weights, n_queries, sums);
+        constexpr size_t kRun = kCacheLine / 2;
+        for (size_t start = 0; start < length; start += kRun) {
+            const size_t count = length - start < kRun ? length - start : kRun;
+            if (is_seen(tile, start, start + count)) {
+                const StridedRows<V> values = gathered.fill(
+                    GGML_TYPE_F16, StridedRows<V>{tile.halves, tile.stride}, 2 * start, count);
+                for (size_t first = 0; first < count; first += V::kLanes) {
+                    fetcher.step();
+                    add_cells(tile, values, start, first, sums);
+                }
             }
         }
         for (size_t q = 0; q < n_queries; ++q) {
             sums[q].store(tile.outputs[q] + tile.first, 1);
         }
+    }
+
+    static void scatter(const float *values, const int64_t *indices, uint16_t *halves) {
+        for (size_t i = 0; i < kScatterStep; ++i) {
+            halves[indices[i]] = V::to_half(values[i]);
+        }
+    }
+
+  private:
+    static KERNEL_INLINE bool is_seen(const HalfTile &tile, size_t begin, size_t end) {
+        for (size_t q = tile.n_vectors; q-- > 0;) {
+            for (size_t first = begin; first < end; first += V::kLanes) {
+                if (V::any(load<V, F32<V>>(tile.vectors[q] + first) != 0)) {
+                    return true;
+                }
+            }
+        }
+        return false;
+    }
+
+    // `values` begin at cell `start`.
+    static KERNEL_INLINE void add_cells(const HalfTile &tile, StridedRows<V> values, size_t start,
+                                        size_t first, Doubles<V> *sums) {
+        Doubles<V> weights[kMaxQueries];
+        for (size_t q = 0; q < tile.n_vectors; ++q) {
+            weights[q] = Doubles<V>::of(load<V, F32<V>>(tile.vectors[q] + start + first));
+        }
+        F32<V> cells[V::kLanes];
+        load_half_columns<V>(values, first, cells);
+        add_weighted<V>([&](size_t cell) { return cells[cell]; }, weights, tile.n_vectors, sums);
     }
 };
 

@@ -45,10 +45,10 @@ KERNEL_INLINE U32<V> repeat(const void *word) {
     return U32<V>{} + load<V, uint32_t>(word);
 }
 
-// Into the second level only: the first is too small, and has too few misses in flight.
+// Written out, since the compiler would move the builtin away from where it is wanted.
 template <typename V>
 KERNEL_INLINE void prefetch(const char *address) {
-    __builtin_prefetch(address, 0, 2);
+    asm volatile("prefetcht0 (%0)" : : "r"(address));
 }
 
 // Prefetches a stream between other work, evenly: in bursts, memory would stand idle between them.
@@ -63,7 +63,7 @@ struct Fetcher {
         constexpr size_t kLines = (Bytes + kCacheLine - 1) / kCacheLine;
         KERNEL_UNROLL
         for (size_t line = kLines * step / Steps; line < kLines * (step + 1) / Steps; ++line) {
-            asm volatile("prefetcht0 (%0)" : : "r"(next)); // the builtin would be moved
+            prefetch<V>(next);
             next += (line + 1 < kLines ? kCacheLine : Bytes - line * kCacheLine) >> halving;
         }
     }
