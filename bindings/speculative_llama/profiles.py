@@ -12,6 +12,7 @@ import llama_cpp
 from llama_cpp._internals import LlamaContext
 
 from speculative_llama.errors import ArgumentError
+from speculative_llama.runtime import runtime_info
 from speculative_llama.speculator import Speculator
 from speculative_llama.upstream import HOST_VERSION, cache_folder
 
@@ -31,7 +32,8 @@ _CONTEXT_FIELDS = (
 def profile_key(contexts: list[LlamaContext], *more: object) -> str:
     """A name for all that batch costs depend on."""
     facts: list[object] = [HOST_VERSION, platform.node(), os.cpu_count(), *more]
-    facts.append(llama_cpp.llama_print_system_info())
+    # Another build of our library may have another kernel.
+    facts += [llama_cpp.llama_print_system_info(), runtime_info().path.stat().st_size]
     for context in contexts:
         path, params = Path(context.model.path_model), context.model.params
         facts += [path.name, path.stat().st_size, params.n_gpu_layers, params.main_gpu]

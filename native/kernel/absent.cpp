@@ -13,6 +13,10 @@ std::vector<const char *> instruction_sets() {
     return {};
 }
 
+bool has_format(ggml_type /*format*/) {
+    return false;
+}
+
 bool has_product(const ggml_tensor & /*weights*/) {
     return false;
 }

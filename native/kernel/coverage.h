@@ -7,7 +7,6 @@ struct KernelCoverage {
     // For each row: the weights that it met, and their size.
     double n_weights = 0;
     double weight_bytes = 0;
-    bool has_experts = false;
     // For each position: a row's multiplications in attention, and the size of the cache.
     double n_attention_products = 0;
     double cache_bytes = 0;

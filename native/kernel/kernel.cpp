@@ -5,7 +5,6 @@
 #include "kernel/ggml/symbols.h"
 
 #include <algorithm>
-#include <ggml-cpp.h>
 
 namespace speculative {
 namespace {
@@ -26,21 +25,6 @@ const char *instruction_set(std::string_view name) {
             known ? "this processor or build cannot run the kernel '" : "there is no kernel '",
             name, "'; choose from auto, none", usable);
     return "";
-}
-
-bool has_quantized_weights_for_us(const std::string &path) {
-    ggml_context *listed = nullptr;
-    const gguf_context_ptr file(gguf_init_from_file(path.c_str(), {/*no_alloc=*/true, &listed}));
-    const ggml_context_ptr tensors(listed);
-    require(file != nullptr, SPECULATIVE_ERROR_FILE, "cannot read the tensors of ", path,
-            "; check that the download is complete");
-    for (const ggml_tensor *tensor = ggml_get_first_tensor(listed); tensor != nullptr;
-         tensor = ggml_get_next_tensor(listed, const_cast<ggml_tensor *>(tensor))) {
-        if (ggml_is_quantized(tensor->type) && kernel::has_product(*tensor)) {
-            return true;
-        }
-    }
-    return false;
 }
 
 // On x86-64. We multiply them all, so no tensor loses by a load without extra buffer types.
@@ -84,15 +68,16 @@ double share_of_bytes(const std::vector<ggml_tensor *> &tensors, const Predicate
 
 } // namespace
 
-const char *choose_kernel(std::string_view name, const std::vector<std::string> &model_files) {
+const char *choose_kernel(std::string_view name, const std::set<ggml_type> &formats) {
     const char *set = instruction_set(name);
     if (*set == '\0' || name != "auto") {
         return set;
     }
-    // AMX outruns us.
-    const bool pays =
-        kernel::symbols()->has_amx() == 0 &&
-        std::any_of(model_files.begin(), model_files.end(), has_quantized_weights_for_us);
+    // AMX outruns us, and a model of floats alone keeps llama.cpp's exact arithmetic.
+    const bool pays = kernel::symbols()->has_amx() == 0 &&
+                      std::any_of(formats.begin(), formats.end(), [](ggml_type format) {
+                          return ggml_is_quantized(format) && kernel::has_format(format);
+                      });
     return pays ? set : "";
 }
 

@@ -5,16 +5,17 @@
 
 #include "kernel/coverage.h"
 
-#include <string>
+#include <ggml.h>
+#include <set>
 #include <string_view>
-#include <vector>
 
 struct llama_model;
 
 namespace speculative {
 
-// What to attach to the model in these GGUF files. For "auto", ours only where it will be faster.
-const char *choose_kernel(std::string_view name, const std::vector<std::string> &model_files);
+// What to attach to a model with tensors of these formats. For "auto", ours only where it will be
+// faster.
+const char *choose_kernel(std::string_view name, const std::set<ggml_type> &formats);
 
 // Has the kernel compute for this model from now on. "auto" is the best that the processor runs.
 void attach_kernel(llama_model *model, std::string_view name);

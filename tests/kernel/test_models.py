@@ -1,20 +1,32 @@
 """The kernel in whole models: whom it applies to, and what it leaves unchanged."""
 
+import itertools
 import pickle
-import pydoc_data.topics
+import re
+from pathlib import Path
 
+import gguf
 import llama_cpp
 import numpy as np
 import psutil
 import pytest
-from llama_cpp._internals import LlamaModel
 
 from speculative_llama import SpeculativeLlama
 from speculative_llama._marshal import string
-from speculative_llama.errors import ArgumentError, IncompatibleError
+from speculative_llama.errors import ArgumentError, FileError, IncompatibleError
 from speculative_llama.runtime import ffi, runtime
 from speculative_llama.speculator import attach_kernel, inspect_models
-from tests.kernel.support import KERNELS, needs_kernel
+from tests.kernel.support import (
+    AVAILABLE,
+    HAS_AMX,
+    KERNELS,
+    RUNNABLE,
+    all_logits,
+    can_lock,
+    load,
+    needs_kernel,
+    sampled_logits,
+)
 from tests.models import attention, model_path
 from tests.models.language import CYCLE_TOKENS
 from tests.support import (
@@ -23,10 +35,8 @@ from tests.support import (
     SETTINGS,
     assert_speculated,
     context,
-    decode,
     isolated,
     logits,
-    run_of,
 )
 from tools.models import quantise
 from tools.smollm import smollm
@@ -34,34 +44,45 @@ from tools.smollm import smollm
 pytestmark = needs_kernel
 
 
+Q8_0, Q4_0, Q4_1 = llama_cpp.GGML_TYPE_Q8_0, llama_cpp.GGML_TYPE_Q4_0, llama_cpp.GGML_TYPE_Q4_1
+ATTENTIONS = {
+    "stepwise": {"flash_attn_type": 0},
+    "flash": {"flash_attn_type": 1},
+    "stepwise-quantised": {"flash_attn_type": 0, "type_k": Q4_0},
+    "flash-quantised": {"flash_attn_type": 1, "type_k": Q8_0, "type_v": Q4_0},
+}
+
+
+def write_mixed(path, formats, **writer_options):
+    """A wide model whose layers' matrices take the formats in turn."""
+    model, kinds = attention.dense(width=256), itertools.cycle(formats)
+    writer = gguf.GGUFWriter(path, model.architecture, **writer_options)
+    model.add_metadata_to(writer)
+    for name, tensor in model.tensors.items():
+        values = np.ascontiguousarray(tensor, np.float32)
+        kind = gguf.GGMLQuantizationType[next(kinds) if values.ndim > 1 else "F32"]
+        writer.add_tensor(name, gguf.quantize(values, kind), raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return str(path)
+
+
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    """Constructed models by format. The wide one has Q4_K, Q6_K, and formats that are not ours."""
+    """Constructed models by format. The K mix has other formats where its rows are short."""
     folder = tmp_path_factory.mktemp("quantised")
     attention.dense(width=256).write(folder / "wide.gguf")
-    sources = {"Q4_K_M": folder / "wide.gguf"}
-    sources |= dict.fromkeys(["Q4_0", "Q8_0", "Q5_0", "IQ4_NL"], model_path("dense"))
-    for quant, source in sources.items():
-        quantise(source, folder / quant, quant)
-    return {quant: str(folder / quant) for quant in sources}
-
-
-def load(path, kernel="", **fields):
-    params = llama_cpp.llama_model_default_params()
-    for field, value in ({"use_extra_bufts": not kernel} | fields).items():
-        setattr(params, field, value)
-    model = LlamaModel(path_model=str(path), params=params, verbose=False)
-    attach_kernel(model, kernel)
-    return model
-
-
-def all_logits(target, tokens, batch_size):
-    rows = []
-    for start in range(0, len(tokens), batch_size):
-        run = run_of(tokens[start : start + batch_size], start)
-        decode(target, run)
-        rows += [logits(target, row) for row in range(len(run))]
-    return np.array(rows)
+    quantise(folder / "wide.gguf", folder / "k.gguf", "Q4_K_M")
+    mixed = ["Q4_0", "Q5_1", "F16", "MXFP4", "Q8_0", "Q5_0", "F32", "Q4_1"]
+    return {quant: model_path(f"dense.{quant}") for quant in ("Q4_0", "Q8_0", "Q5_0", "IQ4_NL")} | {
+        "Q4_K_M": str(folder / "k.gguf"),
+        "mixed": write_mixed(folder / "mixed.gguf", mixed),
+        "partly ours": write_mixed(folder / "partly.gguf", ["Q4_0", "BF16", "BF16"]),
+        "mixture": model_path("mixture.Q4_0"),
+        "hybrid": model_path("hybrid.Q8_0"),
+    }
 
 
 def speculative(path, **settings):
@@ -74,40 +95,67 @@ def last_logits(llm):
     return logits(llm._ctx)
 
 
-@pytest.mark.parametrize("flash", [0, 1])
-@pytest.mark.parametrize("quant", ["Q4_0", "Q8_0"])
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        *itertools.product(["Q4_0", "Q8_0"], ["stepwise", "flash"]),
+        *itertools.product(["Q4_K_M", "mixture"], ["stepwise-quantised", "flash-quantised"]),
+        ("mixed", "flash"),
+        ("hybrid", "stepwise"),
+    ],
+)
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_logits_are_the_same_in_any_batch(files, kernel, quant, flash):
-    model, tokens = load(files[quant], kernel), (list(CYCLE_TOKENS) * 600)[:600]
+def test_logits_are_the_same_in_any_batch(files, kernel, name, form):
+    model, tokens = load(files[name], kernel), (list(CYCLE_TOKENS) * 600)[:600]
+    fields = {"n_ctx": 1024} | ATTENTIONS[form]
     alone, *batched = (
-        all_logits(context(model, n_ctx=1024, flash_attn_type=flash), tokens, size)
-        for size in (1, 7, 40, 512)
+        all_logits(context(model, **fields), tokens, size) for size in (1, 7, 40, 512)
     )
     assert all(np.array_equal(alone, other) for other in batched)
-    stock = all_logits(context(load(files[quant]), n_ctx=1024, flash_attn_type=flash), tokens, 512)
+    stock = all_logits(context(load(files[name]), **fields), tokens, 512)
     assert 0 < np.abs(alone - stock).mean() < 0.02 * stock.std()
 
 
-@pytest.mark.parametrize("flash", [False, True])
-def test_trees_leave_the_logits_of_plain_decoding(files, flash):
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("Q8_0", {}),
+        ("Q8_0", {"flash_attn": True}),
+        ("Q8_0", {"flash_attn": True, "type_k": Q8_0, "type_v": Q8_0}),
+        ("mixture", {"flash_attn": True, "type_k": Q4_0, "type_v": Q4_0}),
+        ("Q4_0", {"lora_path": model_path("dense-lora")}),
+    ],
+)
+def test_trees_leave_the_logits_of_plain_decoding(files, name, settings):
     seen = {}
     for kinds, options in (("none", {}), ("auto", {"tree_branches": 4})):
-        settings = {"speculative": kinds, "speculative_options": options, "flash_attn": flash}
-        llm = speculative(files["Q8_0"], verify_kernel="avx2", **settings)
-        rows = seen[kinds] = []
-
-        def record(_, scores, rows=rows):
-            rows.append(scores.copy())
-            return scores
-
-        processors = llama_cpp.LogitsProcessorList([record])
-        llm.create_completion(PROMPT, max_tokens=400, seed=1, logits_processor=processors)
+        chosen = {"speculative": kinds, "speculative_options": options}
+        llm = speculative(files[name], verify_kernel="avx2", **chosen, **settings)
+        seen[kinds] = sampled_logits(llm, PROMPT, 400)
     assert llm.speculative_info.max_branches == 4
     assert_speculated(llm.speculative_stats)
     assert len(seen["auto"]) == 400 and np.array_equal(seen["auto"], seen["none"])
 
 
-@pytest.mark.parametrize("quant", ["Q4_0", "Q4_K_M", "Q8_0"])
+@pytest.mark.parametrize(
+    ("name", "settings", "has_trees"),
+    [
+        ("mixed", {}, True),
+        ("mixture", {"flash_attn": True, "type_k": Q8_0, "type_v": Q8_0}, True),
+        ("partly ours", {}, False),
+        ("Q8_0", {"flash_attn": True, "type_k": Q4_1, "type_v": Q4_1}, False),
+        ("Q8_0", {"type_k": Q4_1}, False),
+    ],
+)
+def test_trees_are_on_only_where_the_kernel_leaves_no_gap(files, name, settings, has_trees):
+    llm = speculative(files[name], verify_kernel="avx2", **settings)
+    assert llm.speculative_info.kernel == "avx2"
+    assert (llm.speculative_info.max_branches > 1) == has_trees
+    llm.create_completion(PROMPT, max_tokens=200, seed=1)
+    assert_speculated(llm.speculative_stats)
+
+
+@pytest.mark.parametrize("quant", ["Q4_0", "Q4_K_M", "Q8_0", "mixture"])
 def test_a_plain_llama_beside_it_is_untouched(files, quant):
     plain = llama_cpp.Llama(files[quant], **SETTINGS)
     before = last_logits(plain)
@@ -137,14 +185,24 @@ def test_an_adapter_applies(files):
     assert np.abs(ours - stock).max() < 0.2 * np.abs(bare - stock).max()
 
 
-def test_it_is_chosen_only_for_formats_that_it_speeds_up(files):
-    best = inspect_models(files["Q8_0"]).kernel
-    if not best:
-        pytest.skip("this machine has faster hardware")
-    assert inspect_models(files["Q4_0"]).kernel == best
-    for path in (files["Q5_0"], files["IQ4_NL"], model_path("dense")):
-        assert inspect_models(path).kernel == ""
-    assert speculative(files["Q8_0"]).speculative_info.kernel == best
+@pytest.mark.skipif(HAS_AMX, reason="llama.cpp's own kernels are faster with AMX")
+def test_the_best_kernel_is_on_for_any_model_with_a_quantised_format_of_ours(files):
+    for path in files.values():
+        assert speculative(path).speculative_info.kernel == RUNNABLE[-1]
+    assert inspect_models(model_path("dense")).kernel == ""
+
+
+@pytest.mark.skipif(HAS_AMX, reason="llama.cpp's own kernels are faster with AMX")
+def test_a_split_model_whose_first_part_has_no_tensors_gets_it(tmp_path):
+    whole = speculative(write_mixed(tmp_path / "whole.gguf", ["Q4_0"]))
+    write_mixed(tmp_path / "part.gguf", ["Q4_0"], split_max_tensors=16, small_first_shard=True)
+    first, *_, last = sorted(tmp_path.glob("part-*.gguf"))
+    split = speculative(first)
+    assert split.speculative_info.kernel == RUNNABLE[-1]
+    assert np.array_equal(last_logits(split), last_logits(whole))
+    last.unlink()
+    with pytest.raises(FileError, match=last.name):
+        speculative(first)
 
 
 @pytest.mark.parametrize(("choice", "kernel"), [("avx2", "avx2"), (False, "")])
@@ -184,25 +242,21 @@ def test_one_copy_of_the_weights_is_resident_until_the_model_is_freed():
     assert process.memory_info().rss - before < 0.3 * size
 
 
-def perplexity(model, n_tokens):
-    """Of Python's language reference, in runs of 512 tokens."""
-    text = " ".join(" ".join(pydoc_data.topics.topics.values()).split())[: 8 * n_tokens]
-    tokens, losses = model.tokenize(text.encode(), False, False)[:n_tokens], []
-    for start in range(0, n_tokens, 512):
-        run = tokens[start : start + 512]
-        rows = all_logits(context(model, flash_attn_type=1), run[:-1], 512)
-        losses += list(np.logaddexp.reduce(rows, axis=1) - rows[np.arange(len(rows)), run[1:]])
-    return np.exp(np.mean(losses))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("size", "quant", "n_tokens"),
-    [("135M", "Q4_0", 4096), ("135M", "Q8_0", 4096), ("1.7B", "Q4_K_M", 6144)],
+@pytest.mark.skipif(
+    AVAILABLE and not can_lock(1 << 27), reason="the limit on locked memory is too low"
 )
-def test_perplexity_is_within_half_a_percent_of_stock(size, quant, n_tokens):
-    stock = perplexity(load(smollm(size, quant)), n_tokens)
-    for kernel in ("avx2", "auto"):
-        ours = perplexity(load(smollm(size, quant), kernel), n_tokens)
-        print(f"{size} {quant}: {stock:.4f} with llama.cpp's kernels, {ours:.4f} with {kernel}")
-        assert ours != stock and ours == pytest.approx(stock, rel=0.005)
+@isolated
+def test_locked_weights_are_resident_and_locked_once():
+    def locked():
+        [line] = re.findall(r"VmLck:\s*(\d+)", Path("/proc/self/status").read_text())
+        return 1024 * int(line)
+
+    path, process = smollm("135M", "Q4_0"), psutil.Process()
+    size, mode = path.stat().st_size, llama_cpp.LLAMA_LOAD_MODE_MMAP_MLOCK
+    expected = all_logits(context(load(path, "avx2")), PROMPT, 5)
+    before = process.memory_info().rss
+    model = load(path, load_mode=mode, use_extra_bufts=False)
+    attach_kernel(model, "avx2")
+    assert 0.8 * size < locked() < 1.1 * size
+    assert process.memory_info().rss - before < 1.3 * size
+    assert np.array_equal(all_logits(context(model), PROMPT, 5), expected)

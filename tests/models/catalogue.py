@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from tools.models.blueprint import Blueprint
 
-from . import adapters, attention, dflash, eagle, hybrid, recurrent
+from . import adapters, attention, dflash, eagle, hybrid, mixture, recurrent
 
 _NARROW = 48
 
@@ -33,6 +33,7 @@ RECIPES: dict[str, Callable[[], Blueprint]] = {
     # Targets.
     "dense": attention.dense,
     "swa": attention.sliding_window,
+    "mixture": mixture.mixture,
     "recurrent": recurrent.recurrent,
     "hybrid": hybrid.hybrid,
     "hybrid-mtp": hybrid.hybrid_mtp,

@@ -164,6 +164,12 @@ std::vector<const char *> instruction_sets() {
     return names;
 }
 
+bool has_format(ggml_type format) {
+    const Product *first = kAvx2Routines.products;
+    return std::any_of(first, first + kAvx2Routines.n_products,
+                       [&](const Product &product) { return product.type == format; });
+}
+
 bool has_product(const ggml_tensor &weights) {
     return is_multipliable(weights);
 }

@@ -12,7 +12,9 @@ namespace speculative::kernel {
 // host's ggml has no hook for us.
 std::vector<const char *> instruction_sets();
 
-// Whether we multiply with these weights, which need have no data yet.
+bool has_format(ggml_type format);
+
+// Whether we multiply with these weights, given their shape too.
 bool has_product(const ggml_tensor &weights);
 
 // Whether ggml has rearranged the weights for one of its own kernels.

@@ -238,11 +238,9 @@ void compute(const Routines &routines, ggml_tensor &node, const ThreadContext &t
 
 void count_weights(const ggml_tensor &node, KernelCoverage &coverage) {
     const ggml_tensor &weights = *node.src[0];
-    const bool has_experts = node.op == GGML_OP_MUL_MAT_ID;
-    const size_t n_matrices = has_experts ? extent(node, 1) : extent(weights, 2);
+    const size_t n_matrices = node.op == GGML_OP_MUL_MAT_ID ? extent(node, 1) : extent(weights, 2);
     coverage.n_weights += static_cast<double>(n_matrices * extent(weights, 0) * extent(weights, 1));
     coverage.weight_bytes += static_cast<double>(n_matrices * weights.nb[2]);
-    coverage.has_experts = coverage.has_experts || has_experts;
 }
 
 } // namespace

@@ -101,6 +101,8 @@ struct Avx512Vnni : Xmm<Avx512Vnni> {
     static KERNEL_INLINE const T *hold(const T *group) {
         return group;
     }
+    template <typename T>
+    static KERNEL_INLINE void set_aside(T & /*value*/) {}
 
     // With the intrinsic, GCC copies the sums from one register to another at every step.
     static KERNEL_INLINE I32 add_byte_products(I32 sums, U32 weights, U32 values) {

@@ -115,6 +115,11 @@ struct Ymm : Xmm<Tag> {
         asm volatile("" : "+r"(group) : "m"(*group));
         return group;
     }
+    // The same for a value that is to be stored where it belongs, and not spilled on the way.
+    template <typename T>
+    static KERNEL_INLINE void set_aside(T &value) {
+        asm("" : "+m"(value));
+    }
 
   private:
     static KERNEL_INLINE __m128i lower(U32 words) { return _mm256_castsi256_si128(__m256i(words)); }

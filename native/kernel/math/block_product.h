@@ -36,7 +36,7 @@ class BlockProduct {
         for (size_t pair = 0; pair < Format::kGroups / kAtOnce; ++pair) {
             KERNEL_UNROLL
             for (size_t i = 0; i < kAtOnce; ++i) {
-                add_group<Rows, HasMore>(pair * kAtOnce + i, sums, fetcher);
+                add_group<Rows, HasMore>(Format::group_at(pair * kAtOnce + i), sums, fetcher);
             }
         }
         if constexpr (Format::kBlocking == Blocking::super) {
@@ -117,6 +117,9 @@ class BlockProduct {
             for (size_t i = 0; i < Rows * kTileVectors; ++i) {
                 scalings_[i % 2].add_run(products[i], group.scales[2 * run + i % 2], *rows[i / 2],
                                          word + first, sums[i]);
+                if constexpr (Rows > 2) {
+                    V::set_aside(sums[i]);
+                }
             }
         }
     }
@@ -135,7 +138,8 @@ class BlockProduct {
             const U32<V> right = weights(2 * (first + i) + 1);
             KERNEL_UNROLL
             for (size_t row = 0; row < Rows; ++row) {
-                const char *words = reinterpret_cast<const char *>(rows[row]->values) + 4 * word;
+                const char *words =
+                    opaque<V>(reinterpret_cast<const char *>(rows[row]->values) + 4 * word);
                 const U32<V> values = repeat<V>(words + 4 * (first + i));
                 products[2 * row] = Scale::add(products[2 * row], left, values, i == 0);
                 products[2 * row + 1] = Scale::add(products[2 * row + 1], right, values, i == 0);

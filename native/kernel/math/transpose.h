@@ -69,7 +69,7 @@ class Transposer {
         constexpr size_t kFirstWord = kRestIsLast ? kBodyBytes : kOddBytes;
         KERNEL_UNROLL
         for (size_t at = kFirstWord; at < kFirstWord + kRestBytes - kOddBytes; at += 4) {
-            const U32<V> word = word_at(window, at);
+            const U32<V> word = Format::packed_word(at, word_at(window, at));
             store<1>(&word, at, vector, packed);
         }
         constexpr size_t kOdd = kRestIsLast ? Format::kBytes - kOddBytes : 0;

@@ -39,6 +39,14 @@ KERNEL_INLINE T load(const void *from) {
     return value;
 }
 
+// A pointer that the compiler cannot see through. Addresses near it are then a register and a
+// constant; left alone, it computes each of them apart, and spills them.
+template <typename V>
+KERNEL_INLINE const char *opaque(const char *pointer) {
+    asm("" : "+r"(pointer));
+    return pointer;
+}
+
 // The same four bytes in every lane.
 template <typename V>
 KERNEL_INLINE U32<V> repeat(const void *word) {

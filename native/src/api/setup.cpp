@@ -33,7 +33,7 @@ speculative_requirements inspect(const speculative_config *given, const char *ta
     }
     needs.n_rs_seq = snapshots_wanted(config);
     needs.n_branch_seqs = branch_sequences_wanted(config);
-    needs.kernel = choose_kernel(read_kernel_name(given), target.files);
+    needs.kernel = choose_kernel(read_kernel_name(given), target.formats);
     return needs;
 }
 

@@ -152,7 +152,8 @@ std::unique_ptr<Drafter> Lineup::make_planned(std::unique_ptr<CostlyDrafter> cos
         const KernelCoverage &coverage = contexts->coverage();
         planner.attention = attention_shares(contexts->target(), coverage);
         // A mixture's costs bend the other way, as later rows find their experts already read.
-        if (coverage.n_weights > 0 && !coverage.left_products && !coverage.has_experts) {
+        if (coverage.n_weights > 0 && !coverage.left_products &&
+            !ModelFacts::of_model(contexts->target().model()).has_experts) {
             profile = profile.smoothed(planner.max_guesses + 1);
         }
         planner.replays = contexts->target_rollback().type() == SPECULATIVE_ROLLBACK_WHOLE;

@@ -47,32 +47,35 @@ gguf_context_ptr open_file(const std::string &path) {
     return file;
 }
 
-bool has_tensor_like(const std::vector<gguf_context_ptr> &files, std::string_view part) {
-    for (const gguf_context_ptr &file : files) {
-        for (int64_t tensor = 0; tensor < gguf_get_n_tensors(file.get()); ++tensor) {
-            const std::string_view name = gguf_get_tensor_name(file.get(), tensor);
-            if (name.find(part) != std::string::npos) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
-// llama.cpp finds the other parts by name, and refuses a first part that is named otherwise.
-std::vector<std::string> files_of(const std::string &path, int32_t n_parts) {
+// llama.cpp finds a split model's other parts by name, and refuses a first that is named otherwise.
+std::vector<std::string> other_parts(const std::string &path, int32_t n_parts) {
     std::vector<char> prefix(path.size() + 1);
-    std::vector<std::string> files{path};
+    std::vector<char> name(path.size() + 1);
+    std::vector<std::string> parts;
     if (n_parts > 1 &&
         llama_split_prefix(prefix.data(), prefix.size(), path.c_str(), 0, n_parts) > 0) {
-        std::vector<char> name(path.size() + 1);
         for (int32_t part = 1; part < n_parts; ++part) {
             llama_split_path(name.data(), name.size(), prefix.data(), part, n_parts);
-            files.emplace_back(name.data());
+            parts.emplace_back(name.data());
         }
     }
-    return files;
+    return parts;
 }
+
+struct Tensors {
+    std::set<ggml_type> formats;
+    bool has_mtp = false;
+    bool has_first_layer = false;
+
+    void add(const gguf_context *file) {
+        for (int64_t tensor = 0; tensor < gguf_get_n_tensors(file); ++tensor) {
+            const std::string_view name = gguf_get_tensor_name(file, tensor);
+            formats.insert(gguf_get_tensor_type(file, tensor));
+            has_mtp = has_mtp || name.find("nextn.") != std::string::npos;
+            has_first_layer = has_first_layer || name.find("blk.0.") != std::string::npos;
+        }
+    }
+};
 
 std::string metadata(const llama_model *model, const std::string &key) {
     std::array<char, 128> value{};
@@ -83,8 +86,8 @@ std::string metadata(const llama_model *model, const std::string &key) {
 } // namespace
 
 ModelFacts ModelFacts::of_file(const char *path) {
-    std::vector<gguf_context_ptr> parts;
-    const gguf_context *file = parts.emplace_back(open_file(path)).get();
+    const gguf_context_ptr owner = open_file(path);
+    const gguf_context *file = owner.get();
     const auto require_key = [&](bool present, const std::string &key) {
         require(present, SPECULATIVE_ERROR_INCOMPATIBLE, path, " lacks the key ", key,
                 "; convert the model again");
@@ -109,12 +112,15 @@ ModelFacts ModelFacts::of_file(const char *path) {
     facts.target_layers = layer_ids(file, own_key("target_layers"));
     const int64_t tokens = find_array(file, "tokenizer.ggml.tokens");
     facts.n_vocab = tokens < 0 ? 0 : static_cast<int64_t>(gguf_get_arr_n(file, tokens));
-    facts.files = files_of(path, static_cast<int32_t>(integer(file, "split.count").value_or(1)));
-    while (parts.size() < facts.files.size()) {
-        parts.push_back(open_file(facts.files[parts.size()]));
+    Tensors tensors;
+    tensors.add(file);
+    const auto n_parts = static_cast<int32_t>(integer(file, "split.count").value_or(1));
+    for (const std::string &part : other_parts(path, n_parts)) {
+        tensors.add(open_file(part).get());
     }
-    facts.has_mtp = n_mtp_layers > 0 && has_tensor_like(parts, "nextn.");
-    facts.has_trunk = !facts.has_mtp || has_tensor_like(parts, "blk.0.");
+    facts.formats = tensors.formats;
+    facts.has_mtp = n_mtp_layers > 0 && tensors.has_mtp;
+    facts.has_trunk = !facts.has_mtp || tensors.has_first_layer;
     return facts;
 }
 
@@ -125,6 +131,8 @@ ModelFacts ModelFacts::of_model(const llama_model *model) {
     facts.width = llama_model_n_embd(model);
     facts.output_width = llama_model_n_embd_out(model);
     facts.n_vocab = llama_vocab_n_tokens(llama_model_get_vocab(model));
+    const std::string n_experts = metadata(model, facts.architecture + ".expert_count");
+    facts.has_experts = !n_experts.empty() && n_experts != "0";
     facts.has_mtp = llama_model_n_layer_nextn(model) > 0;
     const int32_t *layers = llama_model_target_layer_ids(model);
     facts.target_layers.assign(layers, layers + llama_model_target_layer_ids_n(model));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <llama.h>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,12 +10,13 @@ namespace speculative {
 // What decides whether two models can be paired. It reads the same from a file and a loaded
 // model, so that a host can be refused before llama.cpp meets a pair that it would abort on.
 struct ModelFacts {
-    std::vector<std::string> files; // all parts of a split model; none for a loaded one
     std::string architecture;
     int64_t n_layers = 0; // without the MTP layers
     int64_t width = 0;
     int64_t output_width = 0;
     int64_t n_vocab = 0;
+    std::set<ggml_type> formats; // of a file's tensors, in all its parts
+    bool has_experts = false;    // of a loaded model
     bool has_mtp = false;
     bool has_trunk = true; // false for a file that holds MTP layers alone
     // Of a head that reads the target's layers: which ones, and how wide it takes them to be.

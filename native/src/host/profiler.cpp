@@ -1,9 +1,11 @@
 #include "host/profiler.h"
 
+#include "host/model_facts.h"
 #include "host/scratch.h"
 #include "kernel/kernel.h"
 
 #include <algorithm>
+#include <string_view>
 #include <vector>
 
 namespace speculative {
@@ -26,6 +28,25 @@ bool agree(std::vector<double> singles) {
     return singles.size() >= 3 && singles[singles.size() / 3] <= kTolerance * singles.front();
 }
 
+// A mixture's batch costs what its tokens' experts do, and so depends on how many they share.
+Tokens text_for_routing(const Context &context) {
+    constexpr std::string_view kText =
+        "The ferry leaves the harbour at seven, unless the wind has turned in the night. Most of "
+        "the passengers are on their way to work, and they spend the crossing asleep or reading. "
+        "To find the time of arrival, add the length of the trip to the time of departure: if it "
+        "takes 45 minutes, the boat is in at 7:45. In Python, def arrival(start, minutes): return "
+        "start + timedelta(minutes=minutes) does the same for any day of the year.";
+    if (!ModelFacts::of_model(context.model()).has_experts ||
+        llama_vocab_type(context.vocab()) == LLAMA_VOCAB_TYPE_NONE) {
+        return {};
+    }
+    Tokens tokens(3 * (kText.size() + 1)); // a space may become the three bytes that mark it
+    const int32_t count = llama_tokenize(context.vocab(), kText.data(), kText.size(), tokens.data(),
+                                         static_cast<int32_t>(tokens.size()), false, false);
+    tokens.resize(std::max(count, 0));
+    return tokens;
+}
+
 } // namespace
 
 Measurement measure_costs(Context &target, Context *draft) {
@@ -38,7 +59,7 @@ Measurement measure_costs(Context &target, Context *draft) {
         profile.set_draft_step(std::min(first, second));
         spent += first + second;
     }
-    Scratch scratch(target);
+    Scratch scratch(target, text_for_routing(target));
     std::vector<double> singles;
     const size_t largest = std::min(target.n_verifiable(), target.n_positions());
     for (int round = 0; round < kMaxRounds; ++round) {

@@ -46,7 +46,8 @@ void finish_copies(Context &context, SeqId seq) {
 
 } // namespace
 
-Scratch::Scratch(Context &context) : context_(context), seq_(lendable_sequence(context)) {
+Scratch::Scratch(Context &context, Tokens text)
+    : context_(context), seq_(lendable_sequence(context)), text_(std::move(text)) {
     bool in_use = false;
     for (size_t seq = 0; seq < context.n_sequences(); ++seq) {
         in_use = in_use || context.n_held(static_cast<SeqId>(seq)) > 0;
@@ -72,11 +73,11 @@ Scratch::~Scratch() {
 }
 
 uint64_t Scratch::decode(size_t n_tokens, bool all_outputs) {
-    // Equal tokens would all go to the same experts of a mixture, and seem cheap.
     Tokens tokens(n_tokens);
     for (Token &token : tokens) {
         seed_ = seed_ * 1664525U + 1013904223U;
-        token = static_cast<Token>((seed_ >> 8U) % context_.n_vocab());
+        token = text_.empty() ? static_cast<Token>((seed_ >> 8U) % context_.n_vocab())
+                              : text_[n_taken_++ % text_.size()];
     }
     Batch batch;
     fill_batch(batch, seq_, context_.n_held(seq_), tokens, all_outputs);

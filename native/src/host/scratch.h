@@ -7,7 +7,8 @@ namespace speculative {
 // Lends a sequence of a context for trial decodes, then puts back its memory and the last logits.
 class Scratch {
   public:
-    explicit Scratch(Context &context);
+    // The decodes go round and round `text`, or take random tokens without one.
+    explicit Scratch(Context &context, Tokens text = {});
     Scratch(const Scratch &) = delete;
     Scratch &operator=(const Scratch &) = delete;
     ~Scratch();
@@ -15,7 +16,7 @@ class Scratch {
     SeqId seq() const { return seq_; }
     void clear() { context_.clear(seq_); }
 
-    // Appends arbitrary tokens and waits for the result. Returns the nanoseconds taken.
+    // Appends tokens and waits for the result. Returns the nanoseconds taken.
     uint64_t decode(size_t n_tokens, bool all_outputs);
 
   private:
@@ -23,6 +24,8 @@ class Scratch {
     SeqId seq_;
     std::vector<uint8_t> saved_state_;
     std::vector<float> saved_logits_;
+    Tokens text_;
+    size_t n_taken_ = 0;
     uint32_t seed_ = 1;
 };
 

@@ -10,7 +10,7 @@ struct Float32 : FloatBlock<Size> {
     static constexpr size_t kBytes = 4 * Size;
 
     static KERNEL_INLINE U32<V> weights(Block<V> block, size_t group, size_t i) {
-        return block.word(4 * (group * kGroupWords + i));
+        return block.from(4 * kGroupWords * group).word(4 * i);
     }
 };
 

@@ -25,6 +25,10 @@ struct Block {
     static KERNEL_INLINE size_t place(size_t offset, size_t size, size_t vector) {
         return (offset * kTileVectors + size * vector) * V::kLanes;
     }
+    // For an offset that is not known in advance.
+    KERNEL_INLINE Block from(size_t offset) const {
+        return {opaque<V>(bytes + place(offset, 0, 0)), vector};
+    }
     KERNEL_INLINE U32<V> word(size_t offset) const {
         return load<V, U32<V>>(bytes + place(offset, 4, vector));
     }
@@ -41,8 +45,18 @@ enum class Blocking : uint8_t { small, super, floats };
 // The words in a group.
 constexpr size_t kGroupWords = 8;
 
+struct AnyBlock {
+    // The group to take at each step. Steps go in pairs, and a pair's code serves all pairs.
+    static constexpr size_t group_at(size_t step) { return step; }
+    // What is packed in place of one of the words that come before a block's multiple of 16 bytes.
+    template <typename Word>
+    static KERNEL_INLINE Word packed_word(size_t /*offset*/, Word word) {
+        return word;
+    }
+};
+
 // A weight is scale * (byte - kZero), plus a minimum where there is one.
-struct Quantized {
+struct Quantized : AnyBlock {
     static constexpr int kZero = 0;
     static constexpr bool kHasMinimums = false;
     static constexpr size_t kSpan = 32; // weights that share a scale
@@ -68,7 +82,7 @@ struct SuperBlock : Quantized {
 
 // Here weights(block, group, i) is one float.
 template <size_t Size>
-struct FloatBlock {
+struct FloatBlock : AnyBlock {
     static constexpr Blocking kBlocking = Blocking::floats;
     static constexpr size_t kGroups = Size / kGroupWords;
     static constexpr size_t kSize = Size;

@@ -13,7 +13,7 @@ struct IQ4_XS : SuperBlock {
     static constexpr int kZero = kSignedBias<V>;
 
     static KERNEL_INLINE U32<V> weights(Block<V> block, size_t group, size_t i) {
-        return IQ4_NL<V>::levels(nibbles(block, 8 + 16 * group, i));
+        return IQ4_NL<V>::levels(nibbles(block.from(16 * group), 8, i));
     }
     // The even groups, and then the odd ones.
     static constexpr size_t scale_byte(size_t span) { return span % 2 * 4 + span / 2; }

@@ -24,7 +24,7 @@ struct Q4_K : SuperBlock {
 
     static KERNEL_INLINE U32<V> paired_nibbles(Block<V> block, size_t offset, size_t group,
                                                size_t i) {
-        return bits<V, 4>(block.word(offset + group / 2 * 32 + 4 * i), group % 2 * 4);
+        return bits<V, 4>(block.from(group / 2 * 32).word(offset + 4 * i), group % 2 * 4);
     }
 
   private:

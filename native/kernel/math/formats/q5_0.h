@@ -17,10 +17,16 @@ struct Q5_0 : SmallBlock {
     }
     static KERNEL_INLINE F32<V> scale(Block<V> block) { return block.half(0); }
 
+    static KERNEL_INLINE U32<V> packed_word(size_t /*offset*/, U32<V> word) {
+        return by_byte(word);
+    }
+
     // Weight n has bit n. Two exchanges bring it into byte n % 4, where its nibble is.
+    static KERNEL_INLINE U32<V> by_byte(U32<V> fifth_bits) {
+        return exchange(exchange(fifth_bits, 0x00AA00AA, 7), 0x0000CCCC, 14);
+    }
     static KERNEL_INLINE U32<V> five_bits(Block<V> block, size_t offset, size_t i) {
-        const U32<V> fifth = exchange(exchange(block.word(offset), 0x00AA00AA, 7), 0x0000CCCC, 14);
-        return nibbles(block, offset + 4, i) | bits<V, 1>(fifth, i % 2 * 4 + i / 2, 4);
+        return nibbles(block, offset + 4, i) | bits<V, 1>(block.word(offset), i % 2 * 4 + i / 2, 4);
     }
 
   private:

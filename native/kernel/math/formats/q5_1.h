@@ -15,6 +15,9 @@ struct Q5_1 : Q4_1<V> {
     static KERNEL_INLINE U32<V> weights(Block<V> block, size_t /*group*/, size_t i) {
         return Q5_0<V>::five_bits(block, 4, i);
     }
+    static KERNEL_INLINE U32<V> packed_word(size_t offset, U32<V> word) {
+        return offset == 4 ? Q5_0<V>::by_byte(word) : word;
+    }
 };
 
 } // namespace speculative::kernel
