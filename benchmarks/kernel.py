@@ -9,8 +9,6 @@ import collections
 import multiprocessing
 import os
 import resource
-import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Mapping
@@ -27,7 +25,7 @@ from speculative_llama import SpeculativeLlama
 from speculative_llama.cli.arguments import integer
 from speculative_llama.model_settings import ModelSettings
 from speculative_llama.speculator import inspect_models
-from speculative_llama.upstream import HOST_VERSION, cache_folder, llama_cpp_source
+from tools.host_builds import host_libraries_with
 
 ROWS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 PROFILED_ROWS = (1, 8)
@@ -124,23 +122,10 @@ def report_operations(profilers: Mapping[str, Profiler], args: argparse.Namespac
 
 def narrow_libraries(instruction_set: str) -> Path:
     """The host's libraries, with a CPU backend that is built for no more than this on first use."""
-    build = cache_folder() / f"{instruction_set}-{HOST_VERSION}"
-    libraries = build / "host"
-    if not libraries.exists():
-        options = ["-DCMAKE_BUILD_TYPE=Release", "-DGGML_NATIVE=OFF", "-DLLAMA_BUILD_COMMON=OFF"]
-        options += [f"-DGGML_{name}=ON" for name in ("AVX", "AVX2", "BMI2", "F16C", "FMA")]
-        options.append(f"-DGGML_AVX_VNNI={'ON' if instruction_set == 'avx-vnni' else 'OFF'}")
-        for arguments in (
-            ["-S", str(llama_cpp_source()), "-B", str(build), "-G", "Ninja", *options],
-            ["--build", str(build), "--target", "ggml-cpu"],
-        ):
-            subprocess.run(["cmake", *arguments], stdout=sys.stderr, check=True)
-        staged = build / "staged"
-        shutil.copytree(llama_cpp.llama_cpp._base_path, staged, dirs_exist_ok=True)
-        for library in (build / "bin").glob("libggml-cpu.so*"):
-            shutil.copy(library, staged)
-        staged.rename(libraries)
-    return libraries
+    options = ["-DCMAKE_BUILD_TYPE=Release"]
+    options += [f"-DGGML_{name}=ON" for name in ("AVX", "AVX2", "BMI2", "F16C", "FMA")]
+    options.append(f"-DGGML_AVX_VNNI={'ON' if instruction_set == 'avx-vnni' else 'OFF'}")
+    return host_libraries_with("ggml-cpu", instruction_set, options)
 
 
 def parse_arguments() -> argparse.Namespace:
