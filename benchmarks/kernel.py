@@ -9,6 +9,7 @@ import collections
 import multiprocessing
 import os
 import resource
+import subprocess
 import sys
 import time
 from collections.abc import Mapping
@@ -45,6 +46,10 @@ def load(settings: ModelSettings, kernel: str) -> llama_cpp.Llama:
 
 def footprint(settings: ModelSettings, kernel: str) -> tuple[float, float, float]:
     """Seconds to load and to a first token, and peak megabytes. It needs a process of its own."""
+    # A virtual machine gives free pages back to its host, and getting them again can take longer
+    # than the load. So another process uses them just before.
+    size = 2 * Path(settings.model).stat().st_size + (1 << 30)
+    subprocess.run([sys.executable, "-c", f"import numpy; numpy.ones({size}, 'u1')"], check=True)
     start = time.perf_counter()
     llm = load(settings, kernel)
     loaded = time.perf_counter() - start

@@ -4,6 +4,7 @@
 #include "kernel/ggml/symbols.h"
 #include "kernel/ggml/tags.h"
 
+#include <algorithm>
 #include <atomic>
 #include <ggml-backend-impl.h>
 #include <mutex>
@@ -37,11 +38,24 @@ bool supports(ggml_backend_dev_t device, const ggml_tensor *node) {
     return entry.question(device, node) && !entry.is_ours(*node);
 }
 
-// Norms count too: their weights take them to the GPU like any others.
+// A node's own shape does not tell tokens from heads, but the last product with a matrix does.
+int64_t n_tokens_of(const ggml_tensor &node) {
+    const ggml_tensor *product = first_behind(&node, [](const ggml_tensor &value) {
+        return value.op == GGML_OP_MUL_MAT_ID ||
+               (value.op == GGML_OP_MUL_MAT && tag_of(value.src[0]) != nullptr &&
+                ggml_is_matrix(value.src[0]));
+    });
+    if (product == nullptr) {
+        return ggml_nrows(&node);
+    }
+    return product->op == GGML_OP_MUL_MAT_ID ? product->ne[2] : ggml_nrows(product);
+}
+
+// Norms and sinks count too: their weights take them to the GPU like any others.
 bool offloads(ggml_backend_dev_t device, const ggml_tensor *node) {
-    const bool is_tagged = tag_of(node->src[0]) != nullptr || tag_of(node->src[1]) != nullptr;
-    const int64_t n_tokens = node->ne[node->ne[2] > 1 ? 2 : 1];
-    return !(is_tagged && n_tokens <= kLargestDraftBatch) && find(device)->question(device, node);
+    const bool is_tagged = std::any_of(std::begin(node->src), std::end(node->src), tag_of);
+    return find(device)->question(device, node) &&
+           !(is_tagged && n_tokens_of(*node) <= kLargestDraftBatch);
 }
 
 bool is_accelerator(ggml_backend_dev_t device) {

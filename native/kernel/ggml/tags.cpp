@@ -1,7 +1,6 @@
 #include "kernel/ggml/tags.h"
 
 #include <cstring>
-#include <initializer_list>
 
 namespace speculative::kernel {
 
@@ -14,20 +13,14 @@ const TensorTag *tag_of(const ggml_tensor *tensor) {
     return signature == &kTagSignature ? static_cast<const TensorTag *>(tensor->extra) : nullptr;
 }
 
-// From an attention's result back to its query's projection are some views, a rotation, a norm, a
-// bias and adapters.
 const TensorTag *tag_behind(const ggml_tensor *value) {
-    constexpr int kMaxSteps = 24;
-    for (int step = 0; step < kMaxSteps && value != nullptr; ++step) {
-        for (const ggml_tensor *source : {value->src[0], value->src[1]}) {
-            if (const TensorTag *tag = tag_of(source)) {
-                return tag;
-            }
-        }
-        const bool is_product = value->op == GGML_OP_MUL_MAT || value->op == GGML_OP_MUL_MAT_ID;
-        value = value->src[is_product ? 1 : 0];
-    }
-    return nullptr;
+    const TensorTag *tag = nullptr;
+    first_behind(value, [&](const ggml_tensor &node) {
+        tag = tag_of(node.src[0]);
+        tag = tag != nullptr ? tag : tag_of(node.src[1]);
+        return tag != nullptr;
+    });
+    return tag;
 }
 
 } // namespace speculative::kernel
