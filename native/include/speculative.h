@@ -195,8 +195,8 @@ typedef struct speculative_config {
     const char *kinds;                /* names separated by commas; null means "auto" */
     const char *const *option_keys;   /* n_options of them */
     const char *const *option_values; /* numbers are written as in C, whatever the locale */
-    /* The verification kernel that speculative_inspect is to choose: "auto" or null, "none", "avx2",
-     * "avx-vnni" or "avx512-vnni". No other call reads it. Since 1.3. */
+    /* The verification kernel that speculative_inspect is to choose: "auto" or null, "none",
+     * "avx2", "avx-vnni" or "avx512-vnni". No other call reads it. Since 1.3. */
     const char *kernel;
 } speculative_config;
 

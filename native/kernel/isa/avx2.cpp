@@ -6,7 +6,9 @@
 namespace speculative::kernel {
 namespace {
 
-struct Avx2 : Ymm<Avx2> {
+struct Tag;
+
+struct Avx2 : Ymm<Tag> {
     static constexpr bool kHasVnni = false;
 
     // The first of a sum, which saves an addition.

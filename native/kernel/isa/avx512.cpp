@@ -6,7 +6,9 @@
 namespace speculative::kernel {
 namespace {
 
-struct Avx512Vnni : Xmm<Avx512Vnni> {
+struct Tag;
+
+struct Avx512Vnni : Xmm<Tag> {
     using F32 = float __attribute__((vector_size(64)));
     using F64 = double __attribute__((vector_size(64)));
     using I32 = int32_t __attribute__((vector_size(64)));

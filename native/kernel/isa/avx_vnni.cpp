@@ -8,7 +8,9 @@
 namespace speculative::kernel {
 namespace {
 
-struct AvxVnni : Ymm<AvxVnni> {
+struct Tag;
+
+struct AvxVnni : Ymm<Tag> {
     static constexpr bool kHasVnni = true;
 
     static KERNEL_INLINE I32 add_byte_products(I32 sums, U32 weights, U32 values) {

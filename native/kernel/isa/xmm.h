@@ -1,6 +1,7 @@
 #pragma once
 
-// What every instruction set does in 128 bits. Each has its own copy, for the reason in vectors.h.
+// What every instruction set does in 128 bits. Each file's own `Tag` gives it its own copy, for
+// the reason in vectors.h.
 
 #include "kernel/math/vectors.h"
 
@@ -29,8 +30,8 @@ struct Xmm {
             sums = _mm_add_epi16(sums, _mm_maddubs_epi16(_mm_set1_epi8(1), load128(bytes + i)));
         }
         sums = _mm_add_epi16(sums, _mm_unpackhi_epi64(sums, sums));
-        const int32_t pair = _mm_cvtsi128_si32(_mm_add_epi16(sums, _mm_srli_epi64(sums, 32)));
-        return {static_cast<int16_t>(pair), static_cast<int16_t>(pair >> 16)};
+        const uint32_t pair = _mm_cvtsi128_si32(_mm_add_epi16(sums, _mm_srli_epi64(sums, 32)));
+        return {static_cast<int16_t>(pair), static_cast<int16_t>(pair >> 16U)};
     }
 };
 
