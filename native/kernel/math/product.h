@@ -25,22 +25,26 @@ class TileProduct {
         }
     }
 
-    // Meanwhile it fetches a packed block's size from `ahead`.
-    static __attribute__((noinline)) void pack_block(const char *weights, size_t stride,
-                                                     Fetcher<V> fetcher, char *packed) {
+    // The blocks of a tile that is read in place are packed so many at a time.
+    static constexpr size_t kRun = Format::kBlocking == Blocking::small ? 8 : 1;
+
+    // Meanwhile it fetches as many bytes as it writes.
+    static __attribute__((noinline)) void pack_blocks(const char *weights, size_t stride,
+                                                      size_t n_blocks, Fetcher<V> fetcher,
+                                                      char *packed) {
         KERNEL_NO_UNROLL
         for (size_t v = 0; v < kTileVectors; ++v) {
-            Transposer<V, Format>::pack({weights + v * V::kLanes * stride, stride}, v, fetcher,
-                                        packed);
+            const char *first = weights + v * V::kLanes * stride;
+            KERNEL_NO_UNROLL
+            for (size_t block = 0; block < n_blocks; ++block, first += Format::kBytes) {
+                Transposer<V, Format>::pack({first, stride}, v, fetcher,
+                                            packed + block * OfBlock::kBytes);
+            }
         }
     }
 
     static void pack(const char *weights, size_t stride, size_t n_blocks, char *packed) {
-        const char *next = weights + n_blocks * OfBlock::kBytes;
-        for (size_t block = 0; block < n_blocks; ++block) {
-            pack_block(weights + block * Format::kBytes, stride,
-                       {next + block * OfBlock::kBytes, 0}, packed + block * OfBlock::kBytes);
-        }
+        pack_blocks(weights, stride, n_blocks, {weights + n_blocks * OfBlock::kBytes, 0}, packed);
     }
 
     template <size_t Rows, bool HasMore>
@@ -53,20 +57,27 @@ class TileProduct {
         for (size_t i = 0; i < n_rows * kTileVectors; ++i) {
             sums[i] = {F32<V>{}, F32<V>{}};
         }
-        alignas(kCacheLine) char transposed[OfBlock::kBytes];
-        for (size_t index = 0, at = 0; at < size; ++index, at += OfBlock::kBytes) {
+        alignas(kCacheLine) char transposed[kRun * OfBlock::kBytes];
+        for (size_t first = 0; first < tile.n_blocks; first += kRun) {
+            const size_t at = first * OfBlock::kBytes;
+            const size_t count =
+                kRun == 1 || first + kRun <= tile.n_blocks ? kRun : tile.n_blocks - first;
             // A packed tile is read in order, and a short lead will do. Another is read across its
             // rows, and must have arrived as a whole; each stage fetches half of the next one.
             const char *packed = tile.weights + at;
             Fetcher<V> fetcher{at + kLead < size ? packed + kLead : tile.next + (at + kLead - size),
                                0};
             if (!tile.is_packed) {
-                pack_block(tile.weights + index * Format::kBytes, tile.stride, {tile.next + at, 1},
-                           transposed);
+                pack_blocks(tile.weights + first * Format::kBytes, tile.stride, count,
+                            {tile.next + at, 1}, transposed);
                 packed = transposed;
-                fetcher = {tile.next + at + OfBlock::kBytes / 2, 1};
+                fetcher = {tile.next + at + count * OfBlock::kBytes / 2, 1};
             }
-            OfBlock(packed, index, tile.rows, n_rows).template add_to<Rows, HasMore>(sums, fetcher);
+            KERNEL_NO_UNROLL
+            for (size_t i = 0; i < count; ++i, packed += OfBlock::kBytes) {
+                OfBlock(packed, first + i, tile.rows, n_rows)
+                    .template add_to<Rows, HasMore>(sums, fetcher);
+            }
         }
         for (size_t i = 0; i < n_rows * kTileVectors; ++i) {
             const F32<V> total = sums[i].total;
