@@ -94,8 +94,9 @@ struct Avx512Vnni : Xmm<Tag> {
         return U32(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(load128(table)), __m512i(indices)));
     }
 
-    static KERNEL_INLINE U32 move_bits(U32 words, uint32_t from, uint32_t to) {
-        return U32(_mm512_rorv_epi32(__m512i(words), _mm512_set1_epi32(from - to)));
+    static KERNEL_INLINE U32 move_bit(U32 words, uint32_t from, uint32_t to) {
+        return U32(_mm512_rorv_epi32(__m512i(words), _mm512_set1_epi32(from - to))) &
+               (0x01010101U << to);
     }
 
     // A group of weights takes half of the registers.

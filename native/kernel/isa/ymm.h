@@ -103,9 +103,12 @@ struct Ymm : Xmm<Tag> {
         return U32(_mm256_shuffle_epi8(repeated, __m256i(indices)));
     }
 
-    // Shifts either way, by a distance that is not known in advance. Only bits from `to` up count.
-    static KERNEL_INLINE U32 move_bits(U32 words, uint32_t from, uint32_t to) {
-        return U32(_mm256_srlv_epi32(__m256i(words), _mm256_set1_epi32(from))) << to;
+    // One bit of each byte, from a place that is not known in advance, to bit `to`. Bit 7 is a
+    // sign.
+    static KERNEL_INLINE U32 move_bit(U32 words, uint32_t from, uint32_t to) {
+        const __m256i bit =
+            _mm256_set1_epi8(static_cast<char>(from == 7 ? 0U - (1U << to) : 1U << to));
+        return U32(_mm256_sign_epi8(bit, __m256i(words & (0x01010101U << from))));
     }
 
     // Has the compiler read a group of weights from memory. They would not fit in the registers,

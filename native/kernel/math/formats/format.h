@@ -99,11 +99,8 @@ constexpr uint32_t each_byte(uint32_t byte) {
 // `Count` bits of each byte, moved from bit `from` to bit `to`.
 template <typename V, unsigned Count>
 KERNEL_INLINE U32<V> bits(U32<V> words, size_t from, size_t to = 0) {
-    constexpr uint32_t kMask = (1U << Count) - 1;
-    if (to == 0 || __builtin_constant_p(from)) {
-        return (from >= to ? words >> (from - to) : words << (to - from)) & each_byte(kMask << to);
-    }
-    return V::move_bits(words, from, to) & each_byte(kMask << to);
+    const U32<V> moved = from >= to ? words >> (from - to) : words << (to - from);
+    return moved & each_byte(((1U << Count) - 1) << to);
 }
 
 // Of 16 bytes whose low nibbles are a group's first half.

@@ -16,7 +16,7 @@ struct Q3_K : SuperBlock {
 
     static KERNEL_INLINE U32<V> weights(Block<V> block, size_t group, size_t i) {
         return bits<V, 2>(block.from(group / 4 * 32).word(32 + 4 * i), group % 4 * 2) |
-               bits<V, 1>(block.word(4 * i), group, 2);
+               V::move_bit(block.word(4 * i), group, 2);
     }
     static KERNEL_INLINE U32<V> scales(Block<V> block, size_t i) {
         return centred<V>(bits<V, 4>(block.word(96 + i % 2 * 4), i / 2 * 4) |

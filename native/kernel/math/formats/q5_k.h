@@ -13,7 +13,7 @@ struct Q5_K : Q4_K<V> {
 
     static KERNEL_INLINE U32<V> weights(Block<V> block, size_t group, size_t i) {
         return Q4_K<V>::paired_nibbles(block, 48, group, i) |
-               bits<V, 1>(block.word(16 + 4 * i), group, 4);
+               V::move_bit(block.word(16 + 4 * i), group, 4);
     }
 };
 
