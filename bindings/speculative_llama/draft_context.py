@@ -8,6 +8,7 @@ from llama_cpp._internals import LlamaContext, LlamaModel
 
 from speculative_llama._marshal import StrPath
 from speculative_llama.errors import IncompatibleError
+from speculative_llama.graph_room import keep_graph_in_room
 from speculative_llama.speculator import Requirements, attach_kernel, inspect_models
 
 # What the caller chose for the target's positions says nothing about another model's.
@@ -39,6 +40,7 @@ def open_draft_context(
         if path is not None:
             kernel = inspect_models(path, "none", verify_kernel=verify_kernel).kernel
             model = _load(target.model, path, needs.mtp, kernel, stack)
+            keep_graph_in_room(model, params)
         context = LlamaContext(model=model, params=params, verbose=target.verbose)
     except ValueError as error:
         raise IncompatibleError(

@@ -21,6 +21,7 @@ from speculative_llama.corpus.vocabulary import Vocabulary
 from speculative_llama.draft_context import open_draft_context
 from speculative_llama.driven import DrivenLlama
 from speculative_llama.errors import ArgumentError, IncompatibleError
+from speculative_llama.graph_room import keep_graph_in_room
 from speculative_llama.profiles import profile_key, with_stored_profile
 from speculative_llama.runtime import runtime_info
 from speculative_llama.speculator import (
@@ -138,6 +139,7 @@ class SpeculativeLlama(DrivenLlama):
 
     def _prepare_context(self, model: LlamaModel) -> None:
         attach_kernel(model, self._needs.kernel)
+        keep_graph_in_room(model, self.context_params)
         self._needs = inspect_target(model, self._needs, self._kinds, self._options)
         if self._needs.n_branch_seqs:
             self.context_params.n_seq_max += self._needs.n_branch_seqs

@@ -3,12 +3,12 @@
 import random
 
 import pytest
-from llama_cpp import LLAMA_POOLING_TYPE_MEAN, Llama, LlamaGrammar
+from llama_cpp import GGML_TYPE_Q8_0, LLAMA_POOLING_TYPE_MEAN, Llama, LlamaGrammar
 
 from speculative_llama import ArgumentError, BusyError, CallOrderError, SpeculativeLlama
 from speculative_llama.upstream import llama_cpp_source
 from tests.llama.setups import PROMPT, Setup, assert_same, greedy, reference, witnessed
-from tests.support import SETTINGS, isolated
+from tests.support import SETTINGS, isolated, speculative
 from tools.models.byte_vocabulary import VOCABULARY_SIZE
 
 
@@ -108,3 +108,11 @@ def test_a_completion_spells_each_token_once(monkeypatch):
     monkeypatch.setattr(llm._speller, "_join", lambda some: lengths.append(len(some)) or join(some))
     greedy(llm, max_tokens=400)
     assert 400 <= sum(lengths) < 400 + 150  # the first few are spelled again
+
+
+@isolated
+def test_granite_runs_with_quantised_keys_and_values():
+    """Its graph then outgrows what llama.cpp reserves, in the target's context and the draft's."""
+    quantised = {"type_k": GGML_TYPE_Q8_0, "type_v": GGML_TYPE_Q8_0}
+    llm = speculative("granite", draft="granite", flash_attn=True, **quantised)
+    assert llm.create_completion(PROMPT, max_tokens=8, seed=1)["usage"]["completion_tokens"] >= 8

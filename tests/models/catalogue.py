@@ -34,6 +34,7 @@ RECIPES: dict[str, Callable[[], Blueprint]] = {
     "dense": attention.dense,
     "swa": attention.sliding_window,
     "mixture": mixture.mixture,
+    "granite": mixture.granite,
     "recurrent": recurrent.recurrent,
     "hybrid": hybrid.hybrid,
     "hybrid-mtp": hybrid.hybrid_mtp,
