@@ -1,5 +1,7 @@
 """Trained models under the kernel: the same bits however they are run, and stock's perplexity."""
 
+import contextlib
+import gc
 import pydoc_data.topics
 
 import llama_cpp
@@ -22,6 +24,13 @@ CACHES = {
     "q8_0": (True, llama_cpp.GGML_TYPE_Q8_0),
     "q4_0": (True, llama_cpp.GGML_TYPE_Q4_0),
 }
+
+
+@pytest.fixture(autouse=True)
+def freed_models():
+    """They take gigabytes, which Python's collector does not know."""
+    yield
+    gc.collect()
 
 
 def tokens_of(model, n_tokens):
@@ -74,7 +83,8 @@ def perplexity(model, n_tokens):
     tokens, losses = tokens_of(model, n_tokens), []
     for start in range(0, n_tokens, 512):
         run = tokens[start : start + 512]
-        rows = all_logits(context(model, flash_attn_type=1, n_threads_batch=2), run[:-1], 512)
+        with contextlib.closing(context(model, flash_attn_type=1, n_threads_batch=2)) as target:
+            rows = all_logits(target, run[:-1], 512)
         losses += list(np.logaddexp.reduce(rows, axis=1) - rows[np.arange(len(rows)), run[1:]])
     return np.exp(np.mean(losses))
 
