@@ -14,17 +14,14 @@ import numpy as np
 import pytest
 
 from speculative_llama import SpeculativeLlama
-from tests.kernel.support import HAS_AMX, RUNNABLE, needs_kernel
+from tests.kernel.support import HAS_AMX, RUNNABLE, all_logits, needs_kernel
 from tests.models import attention, layers, mixture, model_path
 from tests.models.language import CYCLE_TOKENS
 from tests.support import (
     PROMPT,
     SETTINGS,
     assert_speculated,
-    decode,
-    logits,
     plain,
-    run_of,
     speculative,
 )
 from tools.host_builds import host_libraries_with
@@ -101,12 +98,7 @@ def has_old_abi():
 
 def logits_in_batches(llm, size):
     llm._ctx.kv_cache_clear()
-    rows = []
-    for start in range(0, len(TOKENS), size):
-        run = run_of(TOKENS[start : start + size], start)
-        decode(llm._ctx, run)
-        rows += [logits(llm._ctx, row) for row in range(len(run))]
-    return np.array(rows)
+    return all_logits(llm._ctx, TOKENS, size)
 
 
 def our_logits(path, sizes, **settings):
