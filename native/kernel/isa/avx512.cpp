@@ -73,6 +73,13 @@ struct Avx512Vnni : Xmm<Tag> {
         return U32(_mm512_unpackhi_epi64(__m512i(a), __m512i(b)));
     }
 
+    static KERNEL_INLINE F32 sum_quads(const F32 *vectors) {
+        const auto fold = [](F32 a, F32 b) KERNEL_LAMBDA -> F32 {
+            return _mm512_shuffle_f32x4(a, b, 0x88) + _mm512_shuffle_f32x4(a, b, 0xDD);
+        };
+        return fold(fold(vectors[0], vectors[1]), fold(vectors[2], vectors[3]));
+    }
+
     template <typename Rows>
     static KERNEL_INLINE U32 load_16_bytes(const Rows &rows, size_t row, size_t offset) {
         const auto two = [&](size_t first) {

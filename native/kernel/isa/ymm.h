@@ -83,6 +83,12 @@ struct Ymm : Xmm<Tag> {
         return U32(_mm256_unpackhi_epi64(__m256i(a), __m256i(b)));
     }
 
+    // The nth 128 bits become the sum of all the 128 bits of vectors[n].
+    static KERNEL_INLINE F32 sum_quads(const F32 *vectors) {
+        return _mm256_blend_ps(vectors[0], vectors[1], 0xF0) +
+               _mm256_permute2f128_ps(vectors[0], vectors[1], 0x21);
+    }
+
     // 16 bytes of `row` and of every fourth row after it, side by side.
     template <typename Rows>
     static KERNEL_INLINE U32 load_16_bytes(const Rows &rows, size_t row, size_t offset) {

@@ -3,7 +3,7 @@
 // The arithmetic that both forms of attention share.
 //
 // A query's result must not depend on the batch, nor on where the cache happens to keep each cell,
-// which differs once a tree has been verified. So a score is computed in a lane of its own, its
+// which differs once a tree has been verified. So each score is summed in one fixed order, its
 // weight is scaled by powers of two alone, and all sums over cells are in double precision, where
 // their order is lost in the rounding to a float.
 
@@ -101,28 +101,23 @@ KERNEL_INLINE void load_half_columns(const Rows &rows, size_t first, F32<V> *col
     }
 }
 
-// Adds to each query's scores what the dimensions from `first` on, one for each lane, give.
-template <typename V, typename Rows, typename Queries>
-KERNEL_INLINE void add_scores(const Rows &keys, size_t first, const Queries &query,
-                              size_t n_queries, F32<V> *scores) {
-    F32<V> columns[V::kLanes];
-    load_half_columns<V>(keys, first, columns);
-    for (size_t q = 0; q < n_queries; ++q) {
-        const float *values = query(q) + first;
-        F32<V> even = first == 0 ? F32<V>{} : scores[q];
-        F32<V> odd{};
+// A query times a key for each lane, which are as GatheredRows leaves them.
+template <typename V>
+KERNEL_INLINE F32<V> scores_of(const float *query, const F32<V> *keys, size_t length) {
+    F32<V> sums[V::kLanes]{};
+    for (size_t first = 0; first < length; first += V::kLanes) {
+        const auto slice = load<V, F32<V>>(query + first);
         KERNEL_UNROLL
-        for (size_t i = 0; i < V::kLanes; i += 2) {
-            even = V::fma(columns[i], V::splat(values[i]), even);
-            odd = V::fma(columns[i + 1], V::splat(values[i + 1]), odd);
+        for (size_t lane = 0; lane < V::kLanes; ++lane) {
+            sums[lane] = V::fma(keys[first + lane], slice, sums[lane]);
         }
-        scores[q] = even + odd;
     }
+    return sum_each<V>(sums);
 }
 
-// Adds value(cell) times each query's weight for that cell to its sums, for a cell a lane.
-template <typename V, typename Values>
-KERNEL_INLINE void add_weighted(const Values &value, const Doubles<V> *weights, size_t n_queries,
+// Adds values[cell] times each query's weight for that cell to its sums, for a cell a lane.
+template <typename V>
+KERNEL_INLINE void add_weighted(const F32<V> *values, const Doubles<V> *weights, size_t n_queries,
                                 Doubles<V> *sums) {
     constexpr size_t kHeld = V::kLanes / 2;
     KERNEL_UNROLL
@@ -130,7 +125,7 @@ KERNEL_INLINE void add_weighted(const Values &value, const Doubles<V> *weights, 
         Doubles<V> held[kHeld];
         KERNEL_UNROLL
         for (size_t i = 0; i < kHeld; ++i) {
-            held[i] = Doubles<V>::of(value(start + i));
+            held[i] = Doubles<V>::of(values[start + i]);
         }
         for (size_t q = 0; q < n_queries; ++q) {
             const double *by_cell = reinterpret_cast<const double *>(weights + q) + start;

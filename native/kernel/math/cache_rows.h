@@ -8,50 +8,52 @@
 
 namespace speculative::kernel {
 
-// A row for each lane, side by side, as halves. Rounding a quantised row to those adds a sixteenth
-// to the error that Q8_0 already has.
+// Some of a row for each lane, as floats: one vector's worth of every row, and then the next.
 template <typename V>
 class GatheredRows {
   public:
-    template <typename Rows>
-    KERNEL_INLINE StridedRows<V> fill(ggml_type type, const Rows &rows, size_t offset,
-                                      size_t length) {
-        for (size_t lane = 0; lane < V::kLanes; ++lane) {
-            char *to = halves_ + 2 * length * lane;
-            if (type == GGML_TYPE_F16) {
-                copy(rows[lane] + offset, length, to);
-            } else if (type == GGML_TYPE_Q8_0) {
-                convert<8>(rows[lane] + offset, length, to);
-            } else {
-                convert<4>(rows[lane] + offset, length, to);
+    // `fetch` is called for each vector's worth.
+    template <typename Rows, typename Fetch>
+    KERNEL_INLINE const F32<V> *fill(ggml_type type, const Rows &rows, size_t offset, size_t length,
+                                     const Fetch &fetch) {
+        if (type == GGML_TYPE_F16) {
+            for (size_t first = 0; first < length; first += V::kLanes) {
+                fetch();
+                KERNEL_UNROLL
+                for (size_t lane = 0; lane < V::kLanes; ++lane) {
+                    slices_[first + lane] = V::load_halves(rows[lane] + offset + 2 * first);
+                }
             }
+        } else if (type == GGML_TYPE_Q8_0) {
+            convert<8>(rows, offset, length, fetch);
+        } else {
+            convert<4>(rows, offset, length, fetch);
         }
-        return {halves_, 2 * length};
+        return slices_;
     }
 
   private:
-    static KERNEL_INLINE void copy(const char *row, size_t length, char *to) {
-        for (size_t at = 0; at < 2 * length; at += 2 * kAttentionStep) {
-            std::memcpy(to + at, row + at, 2 * kAttentionStep);
-            asm(""); // or else the loop becomes a call
-        }
-    }
-
     // Both formats have a scale and 32 values in a block.
-    template <size_t Bits>
-    static KERNEL_INLINE void convert(const char *block, size_t length, char *to) {
-        for (size_t first = 0; first < length; first += 32, block += 2 + 4 * Bits) {
-            const F32<V> scale = V::splat(V::from_half(load<V, uint16_t>(block)));
-            KERNEL_UNROLL
+    template <size_t Bits, typename Rows, typename Fetch>
+    KERNEL_INLINE void convert(const Rows &rows, size_t offset, size_t length, const Fetch &fetch) {
+        for (size_t first = 0; first < length; first += 32, offset += 2 + 4 * Bits) {
             for (size_t i = 0; i < 32; i += V::kLanes) {
-                const I32<V> bytes = V::load_bytes(block + 2 + i % (4 * Bits));
-                const I32<V> values = Bits == 8 ? bytes : ((bytes >> (i / 16 * 4)) & 15) - 8;
-                V::store_halves(to + 2 * (first + i), to_float<V>(values) * scale);
+                fetch();
+            }
+            for (size_t lane = 0; lane < V::kLanes; ++lane) {
+                const char *block = rows[lane] + offset;
+                const F32<V> scale = V::splat(V::from_half(load<V, uint16_t>(block)));
+                KERNEL_UNROLL
+                for (size_t i = 0; i < 32; i += V::kLanes) {
+                    const I32<V> bytes = V::load_bytes(block + 2 + i % (4 * Bits));
+                    const I32<V> values = Bits == 8 ? bytes : ((bytes >> (i / 16 * 4)) & 15) - 8;
+                    slices_[first + i + lane] = to_float<V>(values) * scale;
+                }
             }
         }
     }
 
-    alignas(kCacheLine) char halves_[V::kLanes * kMaxHeadSize * 2];
+    F32<V> slices_[kMaxHeadSize];
 };
 
 // Prefetches `size` bytes of a row for each lane, in the order of memory, in so many even steps.

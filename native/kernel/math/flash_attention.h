@@ -153,7 +153,7 @@ class FlashAttention {
         const CellRows next_keys(task_.keys, next);
         const CellRows next_values(task_.values, next);
         // Both go on all the time, as memory would otherwise stand idle.
-        const size_t n_steps = task_.n_heads * (task_.key_size / V::kLanes + n_slices_);
+        const size_t n_steps = task_.n_heads * (task_.key_size / V::kLanes + 2 * n_slices_);
         CellFetcher key_fetcher(next_keys, task_.n_heads * task_.keys.head_stride, n_steps);
         CellFetcher value_fetcher(next_values, task_.n_heads * task_.values.head_stride, n_steps);
         const auto fetch = [&]() KERNEL_LAMBDA {
@@ -161,46 +161,22 @@ class FlashAttention {
             value_fetcher.step();
         };
         GatheredRows<V> gathered;
-        F32<V> scores[kMaxQueries];
         Doubles<V> weights[kMaxQueries];
         for (size_t head = 0; head < task_.n_heads; ++head) {
-            score(
-                head,
-                gathered.fill(task_.key_type, keys, head * task_.keys.head_stride, task_.key_size),
-                fetch, scores);
+            const F32<V> *slices = gathered.fill(
+                task_.key_type, keys, head * task_.keys.head_stride, task_.key_size, fetch);
             for (size_t q = 0; q < n_queries_; ++q) {
+                const F32<V> scores = scores_of<V>(query(head, q), slices, task_.key_size);
                 const F32<V> bounded =
-                    task_.soft_cap == 0 ? scores[q] : capped<V>(scores[q], task_.soft_cap * kLog2E);
+                    task_.soft_cap == 0 ? scores : capped<V>(scores, task_.soft_cap * kLog2E);
                 weights[q] = weigh(head, q, apply_mask<V>(bounded, masks[q]));
             }
-            add_values(head,
-                       gathered.fill(task_.value_type, values, head * task_.values.head_stride,
-                                     task_.value_size),
-                       fetch, weights);
-        }
-    }
-
-    template <typename Fetch>
-    KERNEL_INLINE void score(size_t head, StridedRows<V> keys, const Fetch &fetch,
-                             F32<V> *scores) const {
-        const auto queries = [first = query(head, 0), size = task_.key_size](size_t q) {
-            return first + q * size;
-        };
-        for (size_t first = 0; first < task_.key_size; first += V::kLanes) {
-            fetch();
-            add_scores<V>(keys, first, queries, n_queries_, scores);
-        }
-    }
-
-    template <typename Fetch>
-    KERNEL_INLINE void add_values(size_t head, StridedRows<V> values, const Fetch &fetch,
-                                  const Doubles<V> *weights) const {
-        for (size_t slice = 0; slice < n_slices_; ++slice) {
-            fetch();
-            const auto value = [&](size_t lane) {
-                return V::load_halves(values[lane] + 2 * slice * V::kLanes);
-            };
-            add_weighted<V>(value, weights, n_queries_, sums(head, slice));
+            slices = gathered.fill(task_.value_type, values, head * task_.values.head_stride,
+                                   task_.value_size, fetch);
+            for (size_t slice = 0; slice < n_slices_; ++slice) {
+                fetch();
+                add_weighted<V>(slices + slice * V::kLanes, weights, n_queries_, sums(head, slice));
+            }
         }
     }
 

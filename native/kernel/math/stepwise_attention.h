@@ -12,19 +12,14 @@ class StepwiseAttention {
 
   public:
     static void score(const HalfTile &tile) {
-        GatheredRows<V> gathered;
-        const StridedRows<V> keys =
-            gathered.fill(tile.type, StridedRows<V>{tile.halves, tile.stride}, 0, tile.length);
         const StridedRows<V> next{tile.next, tile.next_stride};
         TileFetcher fetcher(next, tile.row_size, tile.length / V::kLanes);
-        const auto queries = [vectors = tile.vectors](size_t q) { return vectors[q]; };
-        F32<V> scores[kMaxQueries];
-        for (size_t first = 0; first < tile.length; first += V::kLanes) {
-            fetcher.step();
-            add_scores<V>(keys, first, queries, tile.n_vectors, scores);
-        }
+        GatheredRows<V> gathered;
+        const F32<V> *keys = gathered.fill(tile.type, StridedRows<V>{tile.halves, tile.stride}, 0,
+                                           tile.length, [&]() KERNEL_LAMBDA { fetcher.step(); });
         for (size_t q = 0; q < tile.n_vectors; ++q) {
-            std::memcpy(tile.outputs[q] + tile.first, scores + q, sizeof *scores);
+            const F32<V> scores = scores_of<V>(tile.vectors[q], keys, tile.length);
+            std::memcpy(tile.outputs[q] + tile.first, &scores, sizeof scores);
         }
     }
 
@@ -62,15 +57,23 @@ class StepwiseAttention {
         }
         const StridedRows<V> next{tile.next, tile.next_stride};
         TileFetcher fetcher(next, 2 * length, length / V::kLanes);
-        GatheredRows<V> gathered;
         Doubles<V> sums[kMaxQueries];
         std::memset(sums, 0, n_queries * sizeof *sums);
         constexpr size_t kRun = kCacheLine / 2;
         for (size_t start = 0; start < length; start += kRun) {
             const size_t count = length - start < kRun ? length - start : kRun;
             if (is_seen(tile, start, start + count)) {
-                const StridedRows<V> values = gathered.fill(
-                    GGML_TYPE_F16, StridedRows<V>{tile.halves, tile.stride}, 2 * start, count);
+                // The rows would push each other out of the first cache.
+                alignas(kCacheLine) char lines[V::kLanes][kCacheLine];
+                for (size_t lane = 0; lane < V::kLanes; ++lane) {
+                    for (size_t i = 0; i < count; i += kAttentionStep) {
+                        std::memcpy(lines[lane] + 2 * i,
+                                    tile.halves + lane * tile.stride + 2 * (start + i),
+                                    2 * kAttentionStep);
+                        asm(""); // or else the loop becomes a call
+                    }
+                }
+                const StridedRows<V> values{lines[0], kCacheLine};
                 for (size_t first = 0; first < count; first += V::kLanes) {
                     fetcher.step();
                     add_cells(tile, values, start, first, sums);
@@ -109,7 +112,7 @@ class StepwiseAttention {
         }
         F32<V> cells[V::kLanes];
         load_half_columns<V>(values, first, cells);
-        add_weighted<V>([&](size_t cell) { return cells[cell]; }, weights, tile.n_vectors, sums);
+        add_weighted<V>(cells, weights, tile.n_vectors, sums);
     }
 };
 

@@ -137,6 +137,23 @@ KERNEL_INLINE void transpose_quads(const U32<V> *in, U32<V> *out) {
     out[3] = V::zip_high64(b, d);
 }
 
+// Lane i becomes the sum of the lanes of vectors[i]. Every sum is taken in the same order.
+template <typename V>
+KERNEL_INLINE F32<V> sum_each(const F32<V> *vectors) {
+    const auto fold = [](F32<V> a, F32<V> b) KERNEL_LAMBDA {
+        return U32<V>(F32<V>(V::zip_low32(U32<V>(a), U32<V>(b))) +
+                      F32<V>(V::zip_high32(U32<V>(a), U32<V>(b))));
+    };
+    F32<V> quads[V::kLanes / 4];
+    KERNEL_UNROLL
+    for (size_t i = 0; i < V::kLanes; i += 4) {
+        const U32<V> first = fold(vectors[i], vectors[i + 1]);
+        const U32<V> second = fold(vectors[i + 2], vectors[i + 3]);
+        quads[i / 4] = F32<V>(V::zip_low64(first, second)) + F32<V>(V::zip_high64(first, second));
+    }
+    return V::sum_quads(quads);
+}
+
 // Lane i of out[j] becomes word j of the 16 bytes at `offset` in row i.
 template <typename V, typename Rows>
 KERNEL_INLINE void load_4_columns(const Rows &rows, size_t offset, U32<V> *out) {
