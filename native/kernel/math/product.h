@@ -3,6 +3,7 @@
 // A tile of weights times a few rows of activations, for any instruction set and format.
 
 #include "kernel/math/block_product.h"
+#include "kernel/math/recoding.h"
 #include "kernel/math/transpose.h"
 
 namespace speculative::kernel {
@@ -45,9 +46,14 @@ class TileProduct {
 
     static void pack(const char *weights, size_t stride, size_t n_blocks, char *packed) {
         pack_blocks(weights, stride, n_blocks, {weights + n_blocks * OfBlock::kBytes, 0}, packed);
+        if constexpr (Format::kSplitBits > 0) {
+            for (size_t block = 0; block < n_blocks; ++block) {
+                Recoded<V, Format>::recode(packed + block * OfBlock::kBytes);
+            }
+        }
     }
 
-    template <size_t Rows, bool HasMore>
+    template <typename Encoding, size_t Rows, bool HasMore>
     static __attribute__((noinline)) void multiply_rows(const Tile &given) {
         constexpr size_t kLead = OfBlock::kBytes + 2048;
         const Tile tile = given;
@@ -75,7 +81,7 @@ class TileProduct {
             }
             KERNEL_NO_UNROLL
             for (size_t i = 0; i < count; ++i, packed += OfBlock::kBytes) {
-                OfBlock(packed, first + i, tile.rows, n_rows)
+                BlockProduct<V, Encoding>(packed, first + i, tile.rows, n_rows)
                     .template add_to<Rows, HasMore>(sums, fetcher);
             }
         }
@@ -85,12 +91,23 @@ class TileProduct {
         }
     }
 
-    static void multiply(const Tile &tile) {
+    template <typename Encoding>
+    static void multiply_as(const Tile &tile) {
         constexpr void (*kFewRows[kRowsAtOnce])(const Tile &) = {
-            multiply_rows<1, false>, multiply_rows<2, false>, multiply_rows<3, false>,
-            multiply_rows<4, false>};
+            multiply_rows<Encoding, 1, false>, multiply_rows<Encoding, 2, false>,
+            multiply_rows<Encoding, 3, false>, multiply_rows<Encoding, 4, false>};
         (tile.n_rows <= kRowsAtOnce ? kFewRows[tile.n_rows - 1]
-                                    : multiply_rows<kRowsAtOnce, true>)(tile);
+                                    : multiply_rows<Encoding, kRowsAtOnce, true>)(tile);
+    }
+
+    static void multiply(const Tile &tile) {
+        if constexpr (Format::kSplitBits > 0) {
+            if (tile.is_packed) {
+                multiply_as<Recoded<V, Format>>(tile);
+                return;
+            }
+        }
+        multiply_as<Format>(tile);
     }
 };
 

@@ -46,6 +46,10 @@ enum class Blocking : uint8_t { small, super, floats };
 constexpr size_t kGroupWords = 8;
 
 struct AnyBlock {
+    // The width of a weight whose bits lie in two places; see recoding.h. Such a format also gives
+    // kWeightsOffset, from which all its weights' bits lie together.
+    static constexpr unsigned kSplitBits = 0;
+
     // The group to take at each step. Steps go in pairs, and a pair's code serves all pairs.
     static constexpr size_t group_at(size_t step) { return step; }
     // What is packed in place of one of the words that come before a block's multiple of 16 bytes.

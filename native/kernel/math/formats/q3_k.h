@@ -11,6 +11,8 @@ struct Q3_K : SuperBlock {
     static constexpr ggml_type kType = GGML_TYPE_Q3_K;
     static constexpr size_t kBytes = 110;
     static constexpr int kLargest = 7;
+    static constexpr unsigned kSplitBits = 3;
+    static constexpr size_t kWeightsOffset = 0;
     static constexpr int kZero = 4;
     static constexpr size_t kSpan = 16;
 

@@ -10,6 +10,8 @@ struct Q5_0 : SmallBlock {
     static constexpr ggml_type kType = GGML_TYPE_Q5_0;
     static constexpr size_t kBytes = 22;
     static constexpr int kLargest = 31;
+    static constexpr unsigned kSplitBits = 5;
+    static constexpr size_t kWeightsOffset = 2;
     static constexpr int kZero = 16;
 
     static KERNEL_INLINE U32<V> weights(Block<V> block, size_t /*group*/, size_t i) {

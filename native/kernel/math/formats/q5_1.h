@@ -11,6 +11,8 @@ struct Q5_1 : Q4_1<V> {
     static constexpr ggml_type kType = GGML_TYPE_Q5_1;
     static constexpr size_t kBytes = 24;
     static constexpr int kLargest = 31;
+    static constexpr unsigned kSplitBits = 5;
+    static constexpr size_t kWeightsOffset = 4;
 
     static KERNEL_INLINE U32<V> weights(Block<V> block, size_t /*group*/, size_t i) {
         return Q5_0<V>::five_bits(block, 4, i);

@@ -10,6 +10,8 @@ struct Q6_K : SuperBlock {
     static constexpr ggml_type kType = GGML_TYPE_Q6_K;
     static constexpr size_t kBytes = 210;
     static constexpr int kLargest = 63;
+    static constexpr unsigned kSplitBits = 6;
+    static constexpr size_t kWeightsOffset = 0;
     static constexpr int kZero = 32;
     static constexpr size_t kSpan = 16;
 
