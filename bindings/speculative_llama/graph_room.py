@@ -5,7 +5,8 @@ import ctypes
 import llama_cpp
 from llama_cpp._internals import LlamaModel
 
-_FLOATS = (llama_cpp.GGML_TYPE_F32, llama_cpp.GGML_TYPE_F16)
+_BF16 = 30
+_FLOATS = (llama_cpp.GGML_TYPE_F32, llama_cpp.GGML_TYPE_F16, _BF16)
 _SET_ROTATION = "_Z24llama_model_set_attn_rotP11llama_modelb"
 
 
