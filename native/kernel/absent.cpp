@@ -1,6 +1,7 @@
 // Stands in for all but kernel.cpp on systems and processors that have no kernel.
 
 #include "kernel/ggml/hook.h"
+#include "kernel/ggml/packing.h"
 #include "kernel/ggml/symbols.h"
 
 namespace speculative::kernel {
@@ -17,7 +18,7 @@ bool has_format(ggml_type /*format*/) {
     return false;
 }
 
-bool has_product(const ggml_tensor & /*weights*/) {
+bool is_multipliable(const ggml_tensor & /*weights*/) {
     return false;
 }
 
@@ -29,7 +30,11 @@ bool can_claim(const ggml_tensor & /*weights*/) {
     return false;
 }
 
-void claim(ggml_tensor & /*weights*/, std::string_view /*instruction_set*/, bool /*pack*/) {}
+void claim(const std::vector<ggml_tensor *> & /*tensors*/, std::string_view /*instruction_set*/) {}
+
+void pack_now(ggml_tensor & /*weights*/) {}
+
+void pack_when_used(ggml_tensor & /*weights*/, size_t /*spare_memory*/) {}
 
 bool has_offloading_device() {
     return false;

@@ -14,21 +14,24 @@ struct KernelCoverage {
     bool left_products = false; // to llama.cpp
     bool left_attention = false;
 
+    bool kernel_ran() const { return n_weights > 0; }
     // Whether a row's logits depend on its batch, or on the order of the cache's cells.
     bool has_gaps() const { return left_products || left_attention; }
 };
 
-// While it lives, the decodes that this thread starts are added to `coverage`.
-class CoverageRecorder {
+// While it lives, the decodes that this thread starts are added to `coverage`. The kernel reads no
+// weights for them, so their results are of no use.
+class Rehearsal {
   public:
-    explicit CoverageRecorder(KernelCoverage &coverage) { current() = &coverage; }
-    CoverageRecorder(const CoverageRecorder &) = delete;
-    CoverageRecorder &operator=(const CoverageRecorder &) = delete;
-    ~CoverageRecorder() { current() = nullptr; }
+    explicit Rehearsal(KernelCoverage &recorded) { coverage() = &recorded; }
+    Rehearsal(const Rehearsal &) = delete;
+    Rehearsal &operator=(const Rehearsal &) = delete;
+    ~Rehearsal() { coverage() = nullptr; }
 
-    static KernelCoverage *&current() {
-        static thread_local KernelCoverage *coverage = nullptr;
-        return coverage;
+    // Null outside one.
+    static KernelCoverage *&coverage() {
+        static thread_local KernelCoverage *current = nullptr;
+        return current;
     }
 };
 

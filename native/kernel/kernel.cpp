@@ -2,6 +2,7 @@
 
 #include "error.h"
 #include "kernel/ggml/hook.h"
+#include "kernel/ggml/packing.h"
 #include "kernel/ggml/symbols.h"
 
 #include <algorithm>
@@ -20,7 +21,8 @@ const char *instruction_set(std::string_view name) {
         }
         usable += concat(", ", set);
     }
-    const bool known = name == "avx2" || name == "avx-vnni" || name == "avx512-vnni";
+    const bool known =
+        std::count(kernel::kInstructionSets.begin(), kernel::kInstructionSets.end(), name) > 0;
     require(name == "auto", known ? SPECULATIVE_ERROR_INCOMPATIBLE : SPECULATIVE_ERROR_ARGUMENT,
             known ? "this processor or build cannot run the kernel '" : "there is no kernel '",
             name, "'; choose from auto, none", usable);
@@ -51,19 +53,8 @@ std::vector<ggml_tensor *> multiplied_tensors(const llama_model *model) {
     return tensors;
 }
 
-bool can_multiply(const ggml_tensor &weights) {
-    return kernel::can_claim(weights) && kernel::has_product(weights);
-}
-
-template <typename Predicate>
-double share_of_bytes(const std::vector<ggml_tensor *> &tensors, const Predicate &counts) {
-    double all = 0;
-    double counted = 0;
-    for (const ggml_tensor *tensor : tensors) {
-        all += static_cast<double>(ggml_nbytes(tensor));
-        counted += counts(*tensor) ? static_cast<double>(ggml_nbytes(tensor)) : 0;
-    }
-    return all > 0 ? counted / all : 0;
+bool can_multiply(const ggml_tensor *weights) {
+    return kernel::can_claim(*weights) && kernel::is_multipliable(*weights);
 }
 
 } // namespace
@@ -93,22 +84,24 @@ void attach_kernel(llama_model *model, std::string_view name) {
                 " for its own kernels; load the model with use_extra_bufts set to false");
     }
     const std::vector<ggml_tensor *> multiplied = multiplied_tensors(model);
-    if (share_of_bytes(multiplied, can_multiply) == 0) {
+    if (std::none_of(multiplied.begin(), multiplied.end(), can_multiply)) {
         return; // as when all layers are on a GPU
     }
-    for (ggml_tensor *tensor : tensors) {
-        if (kernel::can_claim(*tensor)) {
-            kernel::claim(*tensor, set, /*pack=*/false);
-        }
+    std::vector<ggml_tensor *> claimed;
+    std::copy_if(tensors.begin(), tensors.end(), std::back_inserter(claimed),
+                 [](const ggml_tensor *tensor) { return kernel::can_claim(*tensor); });
+    kernel::claim(claimed, set);
+    if (kernel::has_offloading_device()) {
+        return;
     }
-    // Packing takes less time and memory than ggml's repacking, but more than mapping a file.
-    const bool packs_all = share_of_bytes(multiplied, [](const ggml_tensor &tensor) {
-                               return is_repacked_by_ggml(tensor.type);
-                           }) >= 0.5;
-    const bool may_pack = !kernel::has_offloading_device();
+    const uint64_t model_size = llama_model_size(model);
+    // What ggml would repack is packed in less time and memory. The rest would merely be mapped,
+    // so its copy must not slow the load, nor take memory that the system needs.
     for (ggml_tensor *tensor : multiplied) {
-        if (may_pack && can_multiply(*tensor) && (packs_all || is_repacked_by_ggml(tensor->type))) {
-            kernel::claim(*tensor, set, /*pack=*/true);
+        if (is_repacked_by_ggml(tensor->type)) {
+            kernel::pack_now(*tensor);
+        } else {
+            kernel::pack_when_used(*tensor, model_size);
         }
     }
 }
@@ -125,8 +118,11 @@ const char *attached_kernel(const llama_model *model) {
 }
 
 bool kernel_covers_weights(const llama_model *model) {
-    return *attached_kernel(model) != '\0' &&
-           share_of_bytes(multiplied_tensors(model), can_multiply) == 1;
+    if (*attached_kernel(model) == '\0') {
+        return false;
+    }
+    const std::vector<ggml_tensor *> multiplied = multiplied_tensors(model);
+    return std::all_of(multiplied.begin(), multiplied.end(), can_multiply);
 }
 
 } // namespace speculative

@@ -22,7 +22,7 @@ void attach_kernel(llama_model *model, std::string_view name);
 
 const char *attached_kernel(const llama_model *model);
 
-// Whether it multiplies with all of the model's weights. A CoverageRecorder tells more.
+// Whether it multiplies with all of the model's weights. A Rehearsal tells more.
 bool kernel_covers_weights(const llama_model *model);
 
 } // namespace speculative

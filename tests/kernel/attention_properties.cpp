@@ -2,6 +2,7 @@
 // nor the order of the cells.
 
 #include "graph.h"
+#include "kernel/coverage.h"
 #include "kernel/ggml/hook.h"
 
 namespace {
@@ -17,8 +18,7 @@ struct Problem {
     Floats queries, keys, values, mask, sinks;
 };
 
-// They survive the rounding to `type`, and from there to half precision: each quantised block has a
-// power of two for its scale.
+// They survive the rounding to `type`: each quantised block has a power of two for its scale.
 Floats random_values(ggml_type type, size_t count, float deviation, Random &random) {
     Floats values(count);
     const int largest = type == GGML_TYPE_Q8_0 ? 127 : 7;
@@ -142,7 +142,7 @@ Floats attend(const Problem &p, Form form, const char *instruction_set, int n_th
     };
     ggml_tensor *norm = graph.input(GGML_TYPE_F32, Floats(p.key_size, 1), {p.key_size});
     if (instruction_set != nullptr) {
-        speculative::kernel::claim(*norm, instruction_set, /*pack=*/false);
+        speculative::kernel::claim({norm}, instruction_set);
     }
     ggml_tensor *queries = graph.input(GGML_TYPE_F32, p.queries,
                                        {p.key_size, p.n_heads * p.group, p.n_rows, p.n_streams});
@@ -175,6 +175,18 @@ Floats attend(const Problem &p, Form form, const char *instruction_set, int n_th
                          n_threads);
 }
 
+// What the planner prices a position by.
+void check_coverage(const Problem &p, Form form, const char *set) {
+    speculative::KernelCoverage coverage;
+    const speculative::Rehearsal rehearsal(coverage);
+    attend(p, form, set, 1);
+    const size_t head_bytes =
+        ggml_row_size(p.key_type, p.key_size) + ggml_row_size(p.value_type, p.value_size);
+    CHECK(coverage.n_attention_products ==
+          Graph::kRounds * p.n_heads * p.group * (p.key_size + p.value_size));
+    CHECK(coverage.cache_bytes == Graph::kRounds * p.n_heads * head_bytes && !coverage.has_gaps());
+}
+
 // Returns whether any bit differed from the reference.
 bool check_case(Form form, const char *set, Random &random) {
     const Problem p = random_problem(form, random);
@@ -190,6 +202,7 @@ bool check_case(Form form, const char *set, Random &random) {
     CHECK(is_close(moved, ours, 5e-7, 1));
     CHECK(std::inner_product(moved.begin(), moved.end(), ours.begin(), 0, std::plus(),
                              std::not_equal_to()) <= 1);
+    check_coverage(p, form, set);
     return ours != reference;
 }
 

@@ -48,6 +48,9 @@ inline Floats values_of(const ggml_tensor *tensor) {
 // access past its end.
 class Graph {
   public:
+    // A graph must give the same when llama.cpp uses it again.
+    static constexpr int kRounds = 2;
+
     operator ggml_context *() const { return context_.get(); }
 
     template <typename T>
@@ -85,8 +88,7 @@ class Graph {
             ggml_graph_add_node(piece, ggml_graph_node(graph, i));
             run(piece, n_threads);
         }
-        // A graph must give the same when llama.cpp uses it again.
-        for (int round = 0; !in_pieces && round < 2; ++round) {
+        for (int round = 0; !in_pieces && round < kRounds; ++round) {
             std::memset(result->data, 0xFF, result->view_src == nullptr ? ggml_nbytes(result) : 0);
             run(graph, n_threads);
         }

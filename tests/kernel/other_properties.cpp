@@ -19,7 +19,7 @@ ggml_tensor *of_model(Graph &graph, const char *set, const Floats &values,
                       std::vector<int64_t> shape) {
     ggml_tensor *norm = graph.input(GGML_TYPE_F32, Floats(shape[0], 1), {shape[0]});
     if (set != nullptr) {
-        speculative::kernel::claim(*norm, set, /*pack=*/false);
+        speculative::kernel::claim({norm}, set);
     }
     return ggml_mul(graph, graph.input(GGML_TYPE_F32, values, std::move(shape)), norm);
 }

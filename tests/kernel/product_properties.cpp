@@ -2,8 +2,11 @@
 // batch, the threads nor packing.
 
 #include "graph.h"
+#include "kernel/coverage.h"
 #include "kernel/ggml/hook.h"
+#include "kernel/ggml/packing.h"
 #include "kernel/ggml/symbols.h"
+#include "kernel/ggml/tags.h"
 
 #include <cstring>
 #include <sys/mman.h>
@@ -95,12 +98,19 @@ Floats multiply(ggml_tensor *weights, const Batch &batch, int n_threads) {
 }
 
 // Shared memory, like a mapped file, keeps its contents when its pages are dropped.
-void check_packed(ggml_tensor *weights, const char *set, const Batch &batch, const Floats &ours) {
+void check_packed(ggml_tensor *weights, const Batch &batch, const Floats &ours, Random &random) {
     const size_t size = ggml_nbytes(weights);
     void *mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     weights->data = std::memcpy(mapped, weights->data, size);
     weights->buffer = ggml_backend_cpu_buffer_from_ptr(mapped, size);
-    speculative::kernel::claim(*weights, set, /*pack=*/true);
+    speculative::kernel::pack_when_used(*weights, /*spare_memory=*/SIZE_MAX);
+    CHECK(multiply(weights, batch, 2) == ours);
+    CHECK(speculative::kernel::tag_of(weights)->packed == nullptr);
+    if (random.one_in(2)) {
+        speculative::kernel::pack_now(*weights);
+    } else {
+        speculative::kernel::pack_when_used(*weights, /*spare_memory=*/0);
+    }
     CHECK(multiply(weights, batch, 2) == ours);
     // Whole tiles must come from the copy.
     for (size_t matrix = 0; matrix < size; matrix += weights->nb[2]) {
@@ -137,6 +147,16 @@ Floats row_alone(ggml_tensor *weights, const Batch &batch, int n_results, int in
     return multiply(weights, {row, 1, {matrix}}, 1);
 }
 
+void check_rehearsal(ggml_tensor *weights, const Batch &batch, const Floats &ours) {
+    speculative::KernelCoverage coverage;
+    const speculative::Rehearsal rehearsal(coverage);
+    CHECK(multiply(weights, batch, 2) == Floats(ours.size(), 0));
+    const size_t n_met =
+        batch.experts.empty() ? weights->ne[2] : batch.experts.size() / batch.n_planes;
+    CHECK(coverage.n_weights == Graph::kRounds * n_met * weights->ne[0] * weights->ne[1]);
+    CHECK(coverage.weight_bytes == Graph::kRounds * n_met * weights->nb[2]);
+}
+
 // Returns whether any bit differed from the reference.
 bool check_case(const Format &format, const char *set, bool has_experts, Random &random) {
     const int step = std::max<int>(ggml_blck_size(format.type), 8);
@@ -154,14 +174,15 @@ bool check_case(const Format &format, const char *set, bool has_experts, Random 
     Graph owner;
     ggml_tensor *weights = owner.input(format.type, bytes, {length, n_outputs, n_matrices});
     const Floats reference = multiply(weights, batch, 1);
-    speculative::kernel::claim(*weights, set, /*pack=*/false);
+    speculative::kernel::claim({weights}, set);
     const Floats ours = multiply(weights, batch, random.between(1, 5));
     CHECK(is_close(ours, reference, 1e-6, largest_row(*weights)));
     const int n_results = ours.size() / n_outputs;
     for (const int row : {0, random.between(0, n_results - 1), n_results - 1}) {
         CHECK(row_alone(weights, batch, n_results, row) == row_of(ours, row, n_outputs));
     }
-    check_packed(weights, set, batch, ours);
+    check_rehearsal(weights, batch, ours);
+    check_packed(weights, batch, ours, random);
     return ours != reference;
 }
 
@@ -182,7 +203,7 @@ void check_that_repacking_is_not_missed() {
             ggml_tensor *product =
                 ggml_mul_mat(graph, weights, ggml_new_tensor_1d(graph, GGML_TYPE_F32, 256));
             if (ggml_backend_dev_supports_op(ggml_backend_buft_get_device(buffers), product)) {
-                CHECK(speculative::kernel::has_product(*weights));
+                CHECK(speculative::kernel::is_multipliable(*weights));
                 ++n_repacked;
             }
         }

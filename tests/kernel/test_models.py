@@ -166,8 +166,9 @@ def test_a_plain_llama_beside_it_is_untouched(files, quant):
         assert np.array_equal(last_logits(llm), before)
 
 
-def test_weights_that_are_not_mapped_give_the_same_logits():
-    path = smollm("135M", "Q4_0")  # large enough for several threads to pack
+@pytest.mark.parametrize("quant", ["Q4_0", "Q8_0"])
+def test_weights_that_are_not_mapped_give_the_same_logits(quant):
+    path = smollm("135M", quant)  # large enough for several threads to pack
     mapped, read = (
         last_logits(speculative(path, verify_kernel="avx2", use_mmap=use_mmap))
         for use_mmap in (True, False)
@@ -240,6 +241,16 @@ def test_one_copy_of_the_weights_is_resident_until_the_model_is_freed():
     assert 0.8 * size < process.memory_info().rss - before < 1.3 * size
     model.close()
     assert process.memory_info().rss - before < 0.3 * size
+
+
+@isolated
+def test_other_formats_are_packed_at_first_use_and_stay_resident_once():
+    path, process = smollm("135M", "Q8_0"), psutil.Process()
+    size, before = path.stat().st_size, process.memory_info().shared
+    llm = speculative(path, verify_kernel="avx2")
+    assert process.memory_info().shared - before > 0.9 * size
+    llm.eval(range(0, llm.n_vocab(), 200))  # its embeddings, a fifth of it, are its output matrix
+    assert process.memory_info().shared - before < 0.1 * size
 
 
 @pytest.mark.skipif(

@@ -72,7 +72,7 @@ size_t flash_scratch(const FlashInputs &in) {
     return kTaskQueries * attention_scratch(extent(in.keys, 0), extent(in.values, 0));
 }
 
-size_t flash_workspace(const Routines & /*routines*/, const ggml_tensor &node, size_t n_threads) {
+size_t flash_workspace(const Routines & /*routines*/, ggml_tensor &node, size_t n_threads) {
     return n_threads * flash_scratch(FlashInputs(node));
 }
 
@@ -274,7 +274,7 @@ bool covers_softmax(const ggml_tensor &node) {
 
 // ggml asks before it runs the graph. Scores that go straight to us learn which cells the mask will
 // hide, such as the cache's padding, and leave those out.
-size_t announce_mask(const Routines & /*routines*/, const ggml_tensor &node, size_t /*n_threads*/) {
+size_t announce_mask(const Routines & /*routines*/, ggml_tensor &node, size_t /*n_threads*/) {
     ggml_tensor &scores = *node.src[0];
     if (scores.op == GGML_OP_MUL_MAT && extent(*node.src[1], 2) == 1) {
         scores.extra = node.src[1];

@@ -4,6 +4,7 @@
 // first operation writes them where the second would, and the second does nothing.
 
 #include "kernel/ggml/operations.h"
+#include "kernel/ggml/tags.h"
 
 #include <algorithm>
 #include <cmath>
@@ -32,7 +33,16 @@ bool covers_net(const ggml_tensor &node) {
            extent(in.keys, 0) == in.size && has_rows_of(&in.states, GGML_TYPE_F32);
 }
 
-size_t net_workspace(const Routines & /*routines*/, const ggml_tensor &node, size_t n_threads) {
+// No weights go into the lookup of the states, so it gets the net's tag to be known as ours.
+void announce_states(const ggml_tensor &net) {
+    ggml_tensor *lookup = net.src[5]->view_src;
+    if (lookup != nullptr && lookup->op == GGML_OP_GET_ROWS && can_claim(*lookup)) {
+        lookup->extra = const_cast<TensorTag *>(tag_behind(&net));
+    }
+}
+
+size_t prepare_net(const Routines & /*routines*/, ggml_tensor &node, size_t n_threads) {
+    announce_states(node);
     return n_threads * DeltaInputs(node).n_tokens * sizeof(float);
 }
 
@@ -58,8 +68,8 @@ int32_t &is_done(ggml_tensor &copy) {
 
 // ggml asks before it runs the graph, so the net learns of the copy in time, unless the graph is
 // run piece by piece. Then the copy is not marked as done.
-size_t announce_copy(const Routines & /*routines*/, const ggml_tensor &node, size_t /*n_threads*/) {
-    node.src[0]->view_src->extra = const_cast<ggml_tensor *>(&node);
+size_t announce_copy(const Routines & /*routines*/, ggml_tensor &node, size_t /*n_threads*/) {
+    node.src[0]->view_src->extra = &node;
     return 0;
 }
 
@@ -114,7 +124,7 @@ void compute_copy(const Routines & /*routines*/, ggml_tensor &node, const Thread
 
 } // namespace
 
-const Operation kDeltaNet{covers_net, net_workspace, compute_net, nullptr};
+const Operation kDeltaNet{covers_net, prepare_net, compute_net, nullptr};
 const Operation kStateCopy{covers_copy, announce_copy, compute_copy, nullptr};
 
 } // namespace speculative::kernel

@@ -6,8 +6,8 @@
 
 #include "kernel/ggml/devices.h"
 #include "kernel/ggml/operations.h"
-#include "kernel/ggml/packing.h"
 #include "kernel/ggml/symbols.h"
+#include "kernel/ggml/tags.h"
 
 #include <algorithm>
 #include <array>
@@ -47,10 +47,10 @@ struct InstructionSet {
     TensorTag in_place;
 };
 
-constexpr std::array<InstructionSet, 3> kSets{
-    {{runs_avx512_vnni, {&kTagSignature, "avx512-vnni", &kAvx512VnniRoutines, nullptr}},
-     {runs_avx_vnni, {&kTagSignature, "avx-vnni", &kAvxVnniRoutines, nullptr}},
-     {runs_avx2, {&kTagSignature, "avx2", &kAvx2Routines, nullptr}}}};
+constexpr std::array<InstructionSet, kInstructionSets.size()> kSets{
+    {{runs_avx512_vnni, {&kTagSignature, kInstructionSets[0], &kAvx512VnniRoutines}},
+     {runs_avx_vnni, {&kTagSignature, kInstructionSets[1], &kAvxVnniRoutines}},
+     {runs_avx2, {&kTagSignature, kInstructionSets[2], &kAvx2Routines}}}};
 
 // The operation for a node whose result, from ggml, would depend on the batch or on the order of
 // the cache's cells. Hadamard rotations and a router's softmax go row by row.
@@ -81,6 +81,8 @@ const Operation *operation_of(const ggml_tensor &node) {
         return &kDeltaNet;
     case GGML_OP_CPY:
         return &kStateCopy;
+    case GGML_OP_GET_ROWS:
+        return tag_of(node.src[0]) != nullptr ? &kEmbeddingLookup : &kStateLookup;
     case GGML_OP_MUL:
         return &kRowScaling;
     case GGML_OP_SET_ROWS:
@@ -97,7 +99,7 @@ bool is_ours(const ggml_tensor &node) {
 
 void record_gap(const ggml_tensor &node) {
     const Operation *operation = exact_operation_of(node);
-    KernelCoverage *coverage = operation != nullptr ? CoverageRecorder::current() : nullptr;
+    KernelCoverage *coverage = operation != nullptr ? Rehearsal::coverage() : nullptr;
     if (coverage != nullptr) {
         (operation == &kWeightProduct ? coverage->left_products : coverage->left_attention) = true;
     }
@@ -123,10 +125,11 @@ class Hook final : public ggml::cpu::extra_buffer_type, ggml::cpu::tensor_traits
     // ggml asks this once for each node of each decode, on the thread that started it.
     bool work_size(int n_threads, const ggml_tensor *node, size_t &size) override {
         const Operation &operation = *operation_of(*node);
-        size = operation.workspace_size(*tag_behind(node)->routines, *node, n_threads) +
+        size = operation.prepare(*tag_behind(node)->routines, *const_cast<ggml_tensor *>(node),
+                                 n_threads) +
                ThreadContext::kAlignment;
-        if (operation.count != nullptr && CoverageRecorder::current() != nullptr) {
-            operation.count(*node, *CoverageRecorder::current());
+        if (operation.count != nullptr && Rehearsal::coverage() != nullptr) {
+            operation.count(*node, *Rehearsal::coverage());
         }
         return true;
     }
@@ -170,10 +173,6 @@ bool has_format(ggml_type format) {
                        [&](const Product &product) { return product.type == format; });
 }
 
-bool has_product(const ggml_tensor &weights) {
-    return is_multipliable(weights);
-}
-
 bool is_repacked(const ggml_tensor &weights) {
     const auto &types = symbols()->extra_buffer_types();
     return weights.buffer != nullptr &&
@@ -185,14 +184,14 @@ bool can_claim(const ggml_tensor &weights) {
            (weights.extra == nullptr || tag_of(&weights) != nullptr);
 }
 
-void claim(ggml_tensor &weights, std::string_view instruction_set, bool pack) {
+void claim(const std::vector<ggml_tensor *> &tensors, std::string_view instruction_set) {
     install_hook();
     keep_from_other_devices(is_ours);
-    for (const InstructionSet &set : kSets) {
-        if (set.in_place.name == instruction_set) {
-            const TensorTag *packed = pack ? packed_tag(weights, set.in_place) : nullptr;
-            weights.extra = const_cast<TensorTag *>(packed != nullptr ? packed : &set.in_place);
-        }
+    const auto *set = std::find_if(kSets.begin(), kSets.end(), [&](const InstructionSet &each) {
+        return each.in_place.name == instruction_set;
+    });
+    for (ggml_tensor *weights : tensors) {
+        weights->extra = const_cast<TensorTag *>(&set->in_place);
     }
 }
 

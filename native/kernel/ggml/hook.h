@@ -2,20 +2,23 @@
 
 // Where ggml's CPU backend hands operations over to us.
 
+#include <array>
 #include <ggml.h>
 #include <string_view>
 #include <vector>
 
 namespace speculative::kernel {
 
-// The instruction sets that this build has and this processor runs, best first. None where the
-// host's ggml has no hook for us.
+// Best first.
+constexpr std::array<const char *, 3> kInstructionSets{"avx512-vnni", "avx-vnni", "avx2"};
+
+// Those that this build has and this processor runs. None where ggml has no hook for us.
 std::vector<const char *> instruction_sets();
 
 bool has_format(ggml_type format);
 
 // Whether we multiply with these weights, given their shape too.
-bool has_product(const ggml_tensor &weights);
+bool is_multipliable(const ggml_tensor &weights);
 
 // Whether ggml has rearranged the weights for one of its own kernels.
 bool is_repacked(const ggml_tensor &weights);
@@ -25,9 +28,8 @@ bool is_repacked(const ggml_tensor &weights);
 bool can_claim(const ggml_tensor &weights);
 
 // From now on we compute the products with these weights, and the attention that they feed. No
-// graph with them may be running. `instruction_set` is one of instruction_sets(). With `pack`,
-// a matrix that is mapped from a file makes way for a copy that is quicker to multiply.
-void claim(ggml_tensor &weights, std::string_view instruction_set, bool pack);
+// graph with them may be running. `instruction_set` is one of instruction_sets().
+void claim(const std::vector<ggml_tensor *> &tensors, std::string_view instruction_set);
 
 // Whether a GPU may be given prompts, for which it reads the weights in ggml's own order.
 bool has_offloading_device();

@@ -3,6 +3,7 @@
 // ggml's operations that we compute, in terms of an instruction set's routines.
 
 #include "kernel/coverage.h"
+#include "kernel/ggml/hook.h"
 #include "kernel/ggml/threads.h"
 #include "kernel/math/routines.h"
 
@@ -11,7 +12,9 @@ namespace speculative::kernel {
 struct Operation {
     // Whether we cover the node's types, layout and parameters. It must not depend on the batch.
     bool (*covers)(const ggml_tensor &node);
-    size_t (*workspace_size)(const Routines &routines, const ggml_tensor &node, size_t n_threads);
+    // Before each run of the graph, on the thread that starts it. Returns the size of the
+    // workspace.
+    size_t (*prepare)(const Routines &routines, ggml_tensor &node, size_t n_threads);
     void (*compute)(const Routines &routines, ggml_tensor &node, const ThreadContext &thread);
     // Adds the node's work; may be null.
     void (*count)(const ggml_tensor &node, KernelCoverage &coverage);
@@ -25,11 +28,13 @@ extern const Operation kSoftmax;
 extern const Operation kAttendValues;
 
 extern const Operation kDeltaNet;
+extern const Operation kStateLookup;
 extern const Operation kStateCopy;
+extern const Operation kEmbeddingLookup;
 extern const Operation kRowScaling;
 extern const Operation kScatter;
 
-// A node's last parameter, which ggml sets to 0 and none of these operations uses.
+// A node's last parameter. ggml sets it to 0, and none of these operations uses the last two.
 constexpr size_t kSpareParameter = GGML_MAX_OP_PARAMS / sizeof(int32_t) - 1;
 
 inline int32_t &job_counter(ggml_tensor &node) {
@@ -38,13 +43,12 @@ inline int32_t &job_counter(ggml_tensor &node) {
 
 // Null for weights that stay with ggml.
 const Product *product_for(const Routines &routines, const ggml_tensor &weights);
-bool is_multipliable(const ggml_tensor &weights);
 
 inline size_t tile_width(const Routines &routines) {
     return kTileVectors * routines.n_lanes;
 }
 
-inline size_t no_workspace(const Routines & /*routines*/, const ggml_tensor & /*node*/,
+inline size_t no_workspace(const Routines & /*routines*/, ggml_tensor & /*node*/,
                            size_t /*n_threads*/) {
     return 0;
 }

@@ -1,6 +1,8 @@
 #include "kernel/ggml/packing.h"
 
+#include "kernel/ggml/memory.h"
 #include "kernel/ggml/operations.h"
+#include "kernel/ggml/tags.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -13,10 +15,17 @@
 #include <sys/mman.h>
 #include <thread>
 #include <unistd.h>
+#include <utility>
 #include <vector>
 
 namespace speculative::kernel {
 namespace {
+
+struct Copy {
+    TensorTag tag{};
+    char *memory = nullptr;
+    size_t spare_memory = 0;
+};
 
 // The packed copies of one buffer's matrices, one after the other.
 // Address space is reserved for all of them at once, so that huge pages can span them.
@@ -24,7 +33,7 @@ struct Copies {
     char *memory = nullptr;
     size_t size = 0;
     size_t used = 0;
-    std::map<const ggml_tensor *, TensorTag> tags;
+    std::map<const ggml_tensor *, Copy> of_tensor;
 };
 
 struct Registry {
@@ -66,39 +75,77 @@ Copies *copies_of(ggml_backend_buffer_t buffer) {
     return &copies;
 }
 
-// Where the host has locked the weights into memory, the lock passes to the copy.
-void drop_pages(const ggml_tensor &weights, const char *copy) {
+// Gives the weights a tag of their own, and room for a copy. Null if they cannot have one.
+Copy *reserve_copy(ggml_tensor &weights) {
+    const TensorTag *claimed = tag_of(&weights);
+    Copies *copies = claimed != nullptr && is_multipliable(weights) && is_mapped(weights)
+                         ? copies_of(weights.buffer)
+                         : nullptr;
+    if (copies == nullptr) {
+        return nullptr;
+    }
+    Copy &copy = copies->of_tensor[&weights];
+    if (copy.memory == nullptr) {
+        if (ggml_nbytes(&weights) > copies->size - copies->used) {
+            return nullptr;
+        }
+        copy.memory = copies->memory + copies->used;
+        copies->used = std::min(copies->size, GGML_PAD(copies->used + ggml_nbytes(&weights), 64));
+    }
+    copy.tag.signature = claimed->signature;
+    copy.tag.name = claimed->name;
+    copy.tag.routines = claimed->routines;
+    copy.tag.has_copy = true;
+    copy.tag.packed = nullptr;
+    weights.extra = &copy.tag;
+    return &copy;
+}
+
+// Of some bytes of the weights. Where the host has locked them, the lock passes to the copy.
+void drop_pages(const ggml_tensor &weights, const char *copy, Run bytes) {
     const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-    const size_t size = ggml_nbytes(&weights);
-    const size_t skipped = std::min(size, -reinterpret_cast<uintptr_t>(weights.data) % page);
-    char *const first = row_of(weights, 0) + skipped;
+    const size_t size = bytes.end - bytes.begin;
+    char *first = row_of(weights, 0) + bytes.begin;
+    const size_t skipped = std::min(size, -reinterpret_cast<uintptr_t>(first) % page);
     const size_t length = (size - skipped) / page * page;
+    first += skipped;
     if (length > 0 && madvise(first, length, MADV_DONTNEED) != 0 && errno == EINVAL) {
         munlock(first, length);
         madvise(first, length, MADV_DONTNEED);
-        mlock(copy, size);
+        mlock(copy + bytes.begin, size);
+    }
+}
+
+// Pages are dropped on the way, so that a large matrix is never resident twice.
+void pack_tiles(const ggml_tensor &weights, const Copy &copy, Run tiles) {
+    constexpr size_t kMostResident = size_t{4} << 20U;
+    const Product &product = *product_for(*copy.tag.routines, weights);
+    const size_t width = tile_width(*copy.tag.routines);
+    const size_t in_matrix = extent(weights, 1) / width;
+    Run resident{SIZE_MAX, 0};
+    for (size_t tile = tiles.begin; tile < tiles.end; ++tile) {
+        const size_t at =
+            tile / in_matrix * weights.nb[2] + tile % in_matrix * width * weights.nb[1];
+        product.pack(row_of(weights, 0) + at, weights.nb[1],
+                     extent(weights, 0) / product.block_size, copy.memory + at);
+        resident = {std::min(resident.begin, at), at + width * weights.nb[1]};
+        if (resident.end - resident.begin >= kMostResident) {
+            drop_pages(weights, copy.memory, std::exchange(resident, {SIZE_MAX, 0}));
+        }
     }
 }
 
 // Most of the time goes to the system, which must supply fresh pages. A few threads share that.
-void pack(const Routines &routines, const ggml_tensor &weights, char *packed) {
+void pack(const ggml_tensor &weights, Copy &copy) {
     constexpr size_t kMaxThreads = 4;
     constexpr size_t kBytesPerThread = size_t{1} << 20U;
-    const Product &product = *product_for(routines, weights);
-    const size_t width = tile_width(routines);
-    const size_t in_matrix = extent(weights, 1) / width;
-    const size_t n_tiles = in_matrix * extent(weights, 2);
+    const size_t n_tiles = extent(weights, 1) / tile_width(*copy.tag.routines) * extent(weights, 2);
     const size_t n_threads =
         std::clamp<size_t>(std::min<size_t>(std::thread::hardware_concurrency(),
                                             ggml_nbytes(&weights) / kBytesPerThread),
                            1, kMaxThreads);
     const auto pack_part = [&](size_t part) {
-        const size_t end = n_tiles * (part + 1) / n_threads;
-        for (size_t tile = n_tiles * part / n_threads; tile < end; ++tile) {
-            const char *first = row_of(weights, tile % in_matrix * width, tile / in_matrix);
-            product.pack(first, weights.nb[1], extent(weights, 0) / product.block_size,
-                         packed + (first - row_of(weights, 0)));
-        }
+        pack_tiles(weights, copy, {n_tiles * part / n_threads, n_tiles * (part + 1) / n_threads});
     };
     std::vector<std::future<void>> others;
     for (size_t part = 1; part < n_threads; ++part) {
@@ -108,31 +155,43 @@ void pack(const Routines &routines, const ggml_tensor &weights, char *packed) {
     for (auto &other : others) {
         other.get();
     }
+    copy.tag.packed = copy.memory;
+    drop_original(weights);
 }
 
 } // namespace
 
-const TensorTag *packed_tag(const ggml_tensor &weights, const TensorTag &in_place) {
-    if (!is_multipliable(weights) || !is_mapped(weights)) {
-        return nullptr;
+void drop_original(const ggml_tensor &weights) {
+    if (const char *copy = tag_of(&weights)->packed) {
+        drop_pages(weights, copy, {0, ggml_nbytes(&weights)});
+    }
+}
+
+void pack_now(ggml_tensor &weights) {
+    const std::lock_guard lock(registry().mutex);
+    if (Copy *copy = reserve_copy(weights)) {
+        pack(weights, *copy);
+    }
+}
+
+void pack_when_used(ggml_tensor &weights, size_t spare_memory) {
+    const std::lock_guard lock(registry().mutex);
+    if (Copy *copy = reserve_copy(weights)) {
+        copy->spare_memory = spare_memory;
+        copy->tag.is_due = true;
+    }
+}
+
+void pack_if_due(const ggml_tensor &weights) {
+    const TensorTag *tag = tag_of(&weights);
+    if (tag == nullptr || !tag->is_due) {
+        return;
     }
     const std::lock_guard lock(registry().mutex);
-    Copies *copies = copies_of(weights.buffer);
-    if (copies == nullptr) {
-        return nullptr;
+    Copy &copy = registry().copies.at(weights.buffer).of_tensor.at(&weights);
+    if (copy.tag.is_due.exchange(false) && available_memory() >= copy.spare_memory) {
+        pack(weights, copy);
     }
-    TensorTag &tag = copies->tags[&weights];
-    if (tag.packed == nullptr) {
-        if (ggml_nbytes(&weights) > copies->size - copies->used) {
-            return nullptr;
-        }
-        tag.packed = copies->memory + copies->used;
-        copies->used = std::min(copies->size, GGML_PAD(copies->used + ggml_nbytes(&weights), 64));
-    }
-    tag = {in_place.signature, in_place.name, in_place.routines, tag.packed};
-    pack(*tag.routines, weights, const_cast<char *>(tag.packed));
-    drop_pages(weights, tag.packed);
-    return &tag;
 }
 
 } // namespace speculative::kernel

@@ -1,12 +1,24 @@
 #pragma once
 
-#include "kernel/ggml/tags.h"
+// A packed copy of a matrix lives as long as the matrix's buffer. The matrix stays valid, but its
+// pages leave the process until something reads them again. That is possible only for claimed
+// weights that are mapped from a file: others, or all without the memory, are read in place.
+
+#include <cstddef>
+#include <ggml.h>
 
 namespace speculative::kernel {
 
-// A tag with a packed copy of a matrix, which lives as long as the matrix's buffer. The matrix
-// stays valid, but its pages leave the process until something reads them again. That is possible
-// only for weights mapped from a file: for others, or without the memory, this is null.
-const TensorTag *packed_tag(const ggml_tensor &weights, const TensorTag &in_place);
+// No graph with the weights may be running.
+void pack_now(ggml_tensor &weights);
+
+// Leaves it to pack_if_due, which packs only if `spare_memory` bytes are available then.
+void pack_when_used(ggml_tensor &weights, size_t spare_memory);
+
+// Other threads may be multiplying with the weights meanwhile.
+void pack_if_due(const ggml_tensor &weights);
+
+// Of weights that have been packed and then read.
+void drop_original(const ggml_tensor &weights);
 
 } // namespace speculative::kernel

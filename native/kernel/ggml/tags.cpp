@@ -16,7 +16,8 @@ const TensorTag *tag_of(const ggml_tensor *tensor) {
 const TensorTag *tag_behind(const ggml_tensor *value) {
     const TensorTag *tag = nullptr;
     first_behind(value, [&](const ggml_tensor &node) {
-        tag = tag_of(node.src[0]);
+        tag = node.op == GGML_OP_GET_ROWS ? tag_of(&node) : nullptr; // see announce_states
+        tag = tag != nullptr ? tag : tag_of(node.src[0]);
         tag = tag != nullptr ? tag : tag_of(node.src[1]);
         return tag != nullptr;
     });

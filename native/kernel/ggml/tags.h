@@ -4,6 +4,8 @@
 
 #include "kernel/math/routines.h"
 
+#include <atomic>
+
 namespace speculative::kernel {
 
 // Tells a tag from the `extra` of others.
@@ -13,7 +15,10 @@ struct TensorTag {
     const void *signature;
     const char *name; // of the instruction set
     const Routines *routines;
-    const char *packed; // the tensor's whole tiles, each where it is in the tensor; or null
+    bool has_copy = false; // or room for one
+    // The tensor's whole tiles, each where it is in the tensor; or null.
+    std::atomic<const char *> packed = nullptr;
+    std::atomic<bool> is_due = false; // for packing
 };
 
 // Null for a tensor that is not ours.

@@ -4,6 +4,7 @@
 // rows are sorted by matrix and cut into passes, so that a matrix is read once for all its rows.
 
 #include "kernel/ggml/operations.h"
+#include "kernel/ggml/packing.h"
 #include "kernel/ggml/tags.h"
 
 #include <algorithm>
@@ -66,7 +67,15 @@ bool is_private(const ggml_tensor &node) {
     return count_rows(*node.src[1]) * extent(*node.src[1], 0) <= kMostValues;
 }
 
-size_t workspace_size(const Routines &routines, const ggml_tensor &node, size_t n_threads) {
+int32_t &is_rehearsal(ggml_tensor &node) {
+    return node.op_params[kSpareParameter - 1];
+}
+
+size_t prepare(const Routines &routines, ggml_tensor &node, size_t n_threads) {
+    is_rehearsal(node) = Rehearsal::coverage() != nullptr ? 1 : 0;
+    if (is_rehearsal(node) == 0) {
+        pack_if_due(*node.src[0]);
+    }
     const Layout layout(routines, node);
     return (is_private(node) ? n_threads : 1) * layout.end + n_threads * layout.spare_size;
 }
@@ -79,7 +88,7 @@ class Multiplication : Layout {
                   (is_private(node) ? thread.index() * end : 0)),
           n_tiles_(divide_up(extent(weights, 1), width)) {
         const TensorTag *tag = tag_of(&weights);
-        packed_ = tag != nullptr ? tag->packed : nullptr;
+        packed_ = tag != nullptr ? tag->packed.load() : nullptr;
     }
 
     void run() const {
@@ -233,7 +242,11 @@ class Multiplication : Layout {
 };
 
 void compute(const Routines &routines, ggml_tensor &node, const ThreadContext &thread) {
-    Multiplication(routines, node, thread).run();
+    if (is_rehearsal(node) == 0) {
+        Multiplication(routines, node, thread).run();
+    } else if (thread.index() == 0) {
+        std::memset(node.data, 0, ggml_nbytes(&node));
+    }
 }
 
 void count_weights(const ggml_tensor &node, KernelCoverage &coverage) {
@@ -245,7 +258,7 @@ void count_weights(const ggml_tensor &node, KernelCoverage &coverage) {
 
 } // namespace
 
-const Operation kWeightProduct{covers, workspace_size, compute, count_weights};
+const Operation kWeightProduct{covers, prepare, compute, count_weights};
 
 const Product *product_for(const Routines &routines, const ggml_tensor &weights) {
     const Product *const end = routines.products + routines.n_products;

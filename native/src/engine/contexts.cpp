@@ -22,7 +22,7 @@ Contexts::Contexts(const speculative_host &host, Config &config)
         costs_.profile = CostProfile::parse(host.profile);
     }
     {
-        const CoverageRecorder recorder(coverage_); // of the rollback's trial decode
+        const Rehearsal rehearsal(coverage_); // the rollback's trial decode
         target_rollback_ = std::make_unique<Rollback>(target_, "target");
     }
     if (draft_) {

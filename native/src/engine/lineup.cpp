@@ -75,7 +75,7 @@ size_t leaves_wanted(const Config &config, const Contexts *contexts) {
     const bool can_branch = config.is_planned() && (kind.empty() || kind == "draft-simple");
     // Where the kernel leaves gaps, a tree would change the logits of the tokens after it.
     const KernelCoverage coverage = contexts != nullptr ? contexts->coverage() : KernelCoverage{};
-    const bool has_gaps = coverage.n_weights > 0 && coverage.has_gaps();
+    const bool has_gaps = coverage.kernel_ran() && coverage.has_gaps();
     return can_branch ? config.integer_or("tree_branches", has_gaps ? 1 : kTreeLeaves) : 1;
 }
 
@@ -152,7 +152,7 @@ std::unique_ptr<Drafter> Lineup::make_planned(std::unique_ptr<CostlyDrafter> cos
         const KernelCoverage &coverage = contexts->coverage();
         planner.attention = attention_shares(contexts->target(), coverage);
         // A mixture's costs bend the other way, as later rows find their experts already read.
-        if (coverage.n_weights > 0 && !coverage.left_products &&
+        if (coverage.kernel_ran() && !coverage.left_products &&
             !ModelFacts::of_model(contexts->target().model()).has_experts) {
             profile = profile.smoothed(planner.max_guesses + 1);
         }

@@ -11,7 +11,7 @@
 namespace speculative {
 namespace {
 
-// Two more go to the rollback test.
+// A few more go to the rollback test and to warming up.
 constexpr double kBudgetInSteps = 38;
 constexpr int kMaxRounds = 5;
 // The most telling sizes come first, in case the budget ends early.
@@ -60,6 +60,7 @@ Measurement measure_costs(Context &target, Context *draft) {
         spent += first + second;
     }
     Scratch scratch(target, text_for_routing(target));
+    scratch.decode(1, true); // the first use of the weights may pack them
     std::vector<double> singles;
     const size_t largest = std::min(target.n_verifiable(), target.n_positions());
     for (int round = 0; round < kMaxRounds; ++round) {
@@ -82,7 +83,7 @@ Measurement measure_costs(Context &target, Context *draft) {
 
 AttentionShares attention_shares(const Context &target, const KernelCoverage &coverage) {
     const llama_model *model = target.model();
-    if (kernel_covers_weights(model) && coverage.n_weights > 0 && !coverage.has_gaps()) {
+    if (kernel_covers_weights(model) && coverage.kernel_ran() && !coverage.has_gaps()) {
         return {kAttentionSlowdown * coverage.n_attention_products / coverage.n_weights,
                 coverage.cache_bytes / coverage.weight_bytes};
     }
