@@ -6,6 +6,8 @@ A process keeps the libraries and backends that it has loaded, so each observati
 import ctypes
 import multiprocessing
 import os
+import shutil
+import subprocess
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -36,6 +38,7 @@ CHOICE = KERNEL if HAS_AMX else True  # the default leaves AMX to llama.cpp
 DENSE = ["dense.Q4_0", "dense.Q8_0"]
 ARCHITECTURES = [*DENSE, "swa.Q8_0", "hybrid.Q8_0", "mixture.Q8_0"]
 TOKENS = (list(CYCLE_TOKENS) * 200)[:200]
+GPUS = ["vulkan", "cuda"]
 UNOPTIMISED = "-DCMAKE_BUILD_TYPE=None"
 EITHER_ATTENTION = pytest.mark.parametrize("flash", [False, True], ids=["no-flash", "flash"])
 
@@ -76,6 +79,21 @@ def vulkan(monkeypatch):
     monkeypatch.setenv("VK_ICD_FILENAMES", os.pathsep.join(map(str, Path("/usr").glob(driver))))
     monkeypatch.setenv("GGML_VK_VISIBLE_DEVICES", "0")
     return built_backend("vulkan")
+
+
+@pytest.fixture
+def cuda():
+    if not (shutil.which("nvcc") and shutil.which("nvidia-smi")):
+        pytest.skip("install NVIDIA's driver and CUDA toolkit, with nvcc on the PATH")
+    if not subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout.startswith(b"GPU"):
+        pytest.skip("no NVIDIA GPU here")
+    # nvcc optimises the GPU's code in any build.
+    return built_backend("cuda", "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CUDA_ARCHITECTURES=native")
+
+
+@pytest.fixture(params=GPUS)
+def gpu(request):
+    return request.getfixturevalue(request.param)
 
 
 def in_child(observe, *args, backend=None, **kwargs):
@@ -154,7 +172,7 @@ def test_blas_takes_none_of_our_products(blas, model, flash):
     assert kernel == KERNEL and sizes_that_differ(by_size, by_size[1]) == []
 
 
-@pytest.mark.parametrize("backend", ["blas", "vulkan"])
+@pytest.mark.parametrize("backend", ["blas", *GPUS])
 def test_a_plain_llama_beside_ours_still_hands_over_32_rows(request, backend):
     # Not Q4_0, which llama.cpp repacks and then keeps on the CPU.
     with_it, without = (
@@ -167,8 +185,8 @@ def test_a_plain_llama_beside_ours_still_hands_over_32_rows(request, backend):
 
 @EITHER_ATTENTION
 @pytest.mark.parametrize("model", ARCHITECTURES)
-def test_a_gpu_without_layers_leaves_us_batches_of_up_to_64(vulkan, model, flash):
-    settings = {"n_gpu_layers": 0, "flash_attn": flash, "backend": vulkan}
+def test_a_gpu_without_layers_leaves_us_batches_of_up_to_64(gpu, model, flash):
+    settings = {"n_gpu_layers": 0, "flash_attn": flash, "backend": gpu}
     kernel, by_size = in_child(our_logits, model_path(model), [1, 31, 32, 64, 200], **settings)
     prompt, alone = by_size.pop(200), by_size[1]
     assert kernel == KERNEL and sizes_that_differ(by_size, alone) == []
@@ -198,25 +216,25 @@ def attention_sinks():
 
 
 @pytest.mark.parametrize("recipe", [many_heads, attention_sinks])
-def test_a_gpu_without_layers_leaves_us_the_weights_of_heads(vulkan, recipe, tmp_path):
+def test_a_gpu_without_layers_leaves_us_the_weights_of_heads(gpu, recipe, tmp_path):
     recipe().write(tmp_path / "floats.gguf")
     quantise(tmp_path / "floats.gguf", path := tmp_path / "quantised.gguf", "Q8_0")
-    settings = {"n_gpu_layers": 0, "flash_attn": False, "backend": vulkan}
+    settings = {"n_gpu_layers": 0, "flash_attn": False, "backend": gpu}
     kernel, by_size = in_child(our_logits, str(path), [1, 2, 50], **settings)
     assert kernel == KERNEL and sizes_that_differ(by_size, by_size[2]) == []
 
 
-def test_speculation_is_exact_beside_a_gpu_without_layers(vulkan):
-    assert_speculation_is_exact("dense.Q4_0", n_gpu_layers=0, backend=vulkan)
+def test_speculation_is_exact_beside_a_gpu_without_layers(gpu):
+    assert_speculation_is_exact("dense.Q4_0", n_gpu_layers=0, backend=gpu)
 
 
 @pytest.mark.parametrize(
     ("n_gpu_layers", "expected_kernel"), [(-1, ""), (2, KERNEL)], ids=["all", "some"]
 )
-def test_layers_on_a_gpu_generate(vulkan, n_gpu_layers, expected_kernel):
+def test_layers_on_a_gpu_generate(gpu, n_gpu_layers, expected_kernel):
     greedy = {"model": "dense.Q4_0", "n_tokens": 40, "temp": 0}
     kernel, tokens, _ = in_child(
-        generation, kinds="auto", n_gpu_layers=n_gpu_layers, backend=vulkan, **greedy
+        generation, kinds="auto", n_gpu_layers=n_gpu_layers, backend=gpu, **greedy
     )
     _, on_the_cpu, _ = generation(kinds="none", **greedy)
     assert kernel == expected_kernel and tokens == on_the_cpu
