@@ -64,8 +64,9 @@ const char *choose_kernel(std::string_view name, const std::set<ggml_type> &form
     if (*set == '\0' || name != "auto") {
         return set;
     }
-    // AMX outruns us, and a model of floats alone keeps llama.cpp's exact arithmetic.
-    const bool pays = kernel::symbols()->has_amx() == 0 &&
+    // AMX outruns us, but beside a GPU llama.cpp does not use it. A model of floats alone keeps
+    // llama.cpp's exact arithmetic.
+    const bool pays = (kernel::symbols()->has_amx() == 0 || kernel::has_offloading_device()) &&
                       std::any_of(formats.begin(), formats.end(), [](ggml_type format) {
                           return ggml_is_quantized(format) && kernel::has_format(format);
                       });
