@@ -1,7 +1,7 @@
 // Times lookups for corpus_index.py. Arguments: a file of int32 tokens, the vocabulary's
 // fingerprint and size, and an index.
 
-#include "corpus/corpus_source.h"
+#include "drafters/planned/corpus_source.h"
 
 #include <algorithm>
 #include <chrono>

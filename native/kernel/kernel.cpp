@@ -1,6 +1,6 @@
 #include "kernel/kernel.h"
 
-#include "error.h"
+#include "base/error.h"
 #include "kernel/ggml/hook.h"
 #include "kernel/ggml/packing.h"
 #include "kernel/ggml/symbols.h"

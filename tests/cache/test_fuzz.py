@@ -11,7 +11,7 @@ from tests.native.programs import SANITIZERS, compile_program
 
 @pytest.fixture(scope="module")
 def fuzzer(tmp_path_factory):
-    sources = ["cache/count_table.cpp", "cache/files.cpp"]
+    sources = ["store/ngram/count_table.cpp", "base/files.cpp"]
     main = Path(__file__).with_name("reader_fuzz.cpp")
     return compile_program(main, sources, tmp_path_factory.mktemp("cc"), [*SANITIZERS, "-O0"])
 

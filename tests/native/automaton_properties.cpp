@@ -2,7 +2,7 @@
 
 #include "brute_force.h"
 #include "check.h"
-#include "index/suffix_automaton.h"
+#include "store/suffix_automaton.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "token.h"
+#include "base/token.h"
 
 #include <map>
 #include <random>

@@ -4,12 +4,12 @@
 #include "check.h"
 
 // One translation unit compiles in a third of the time.
-#include "corpus/corpora.cpp"
-#include "corpus/corpus_source.cpp"
-#include "corpus/index_file.cpp"
-#include "corpus/lookup.cpp"
-#include "corpus/matches.cpp"
+#include "drafters/planned/corpus_matches.cpp"
+#include "drafters/planned/corpus_source.cpp"
 #include "plan/evidence.cpp"
+#include "store/corpus/corpora.cpp"
+#include "store/corpus/index_file.cpp"
+#include "store/corpus/lookup.cpp"
 
 #include <atomic>
 #include <fstream>
@@ -87,7 +87,7 @@ void searches_agree(const std::vector<Corpus> &corpora) {
     const IndexFile index(corpus.index, corpus.vocabulary);
     for (int round = 0; round < 60; ++round) {
         const Tokens text = some_text(corpora, round % 8);
-        Matches matches;
+        CorpusOccurrences matches;
         const auto [longest, shorter] = matches.search(index, text);
         CHECK(longest.length == BruteMatch(corpus.documents, text).length);
         CHECK(shorter.length == 0 || (shorter.length < longest.length && ++n_shorter));
@@ -97,8 +97,8 @@ void searches_agree(const std::vector<Corpus> &corpora) {
                                           {text.end() - match.length, text.end()});
                 CHECK(match.total == expected.total);
                 Evidences evidences;
-                matches.propose(match, Witness::corpus, evidences);
-                check_followers(evidences, expected, match.total <= Matches::kSampleSize);
+                matches.propose(match, EvidenceKind::corpus, evidences);
+                check_followers(evidences, expected, match.total <= CorpusOccurrences::kSampleSize);
             }
         }
     }
@@ -118,7 +118,7 @@ void check_cursor(const CorpusSource &source, const Cursor &cursor, const Tokens
     source.propose(cursor, text, all);
     for (const Evidence &evidence : all) {
         CHECK(length_of(evidence) <= best.length);
-        if (evidence.witness == Witness::corpus) {
+        if (evidence.witness == EvidenceKind::corpus) {
             longest.push_back(evidence);
             continue;
         }

@@ -26,7 +26,7 @@ int main() {
             profile.record(n_rows, 1e6 * (1 + slope * (n_rows - 1) * (0.5 + unit(random))));
         }
         profile = CostProfile::parse(profile.text());
-        const Planner::Setting setting{31, {1e-4, round % 3 * 2e-4}, round % 2 == 0};
+        const Planner::Options setting{31, {1e-4, round % 3 * 2e-4}, round % 2 == 0};
         Planner early(profile, setting);
         Planner exhaustive(profile, setting);
         const size_t limit = random() % 32;

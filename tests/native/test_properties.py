@@ -7,7 +7,7 @@ import pytest
 from tests.native.programs import compile_program
 
 PROGRAMS = {
-    "automaton_properties": ["index/suffix_automaton.cpp"],
+    "automaton_properties": ["store/suffix_automaton.cpp"],
     "planner_properties": ["plan/planner.cpp", "plan/cost_profile.cpp"],
 }
 

@@ -12,7 +12,7 @@ from tools.abi import ROOT
 
 Floats = npt.NDArray[np.float32]
 _PLAN = ROOT / "native" / "src" / "plan"
-_ENUM = (_PLAN / "evidence.h").read_text().partition("enum class Witness")[2].partition("count,")[0]
+_ENUM = (_PLAN / "evidence.h").read_text().partition("enum class EvidenceKind")[2].partition("count,")[0]
 WITNESSES = re.findall(r"^    (\w+),", _ENUM, re.MULTILINE)
 N_FEATURES = 8
 N_HIDDEN = 12

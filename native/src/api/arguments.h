@@ -1,7 +1,7 @@
 #pragma once
 
-#include "config.h"
-#include "drafter.h"
+#include "drafters/config.h"
+#include "drafters/drafter.h"
 #include "speculative.h"
 
 namespace speculative {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "error.h"
-#include "token.h"
+#include "base/error.h"
+#include "base/token.h"
 
 #include <algorithm>
 #include <cstring>

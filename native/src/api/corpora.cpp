@@ -3,8 +3,8 @@
 #include "api/corpora.h"
 
 #include "api/barrier.h"
-#include "bytes.h"
-#include "host/identity.h"
+#include "base/bytes.h"
+#include "llama/private/identity.h"
 
 #include "llama.h"
 
@@ -15,7 +15,7 @@ using namespace speculative;
 namespace {
 
 VocabularyId identify(const llama_vocab *vocab) {
-    check_host();
+    check_llama_cpp();
     const Token n_tokens = llama_vocab_n_tokens(not_null(vocab, "vocab"));
     // Without a tokenizer, llama.cpp aborts when it is asked for a token's text.
     const bool has_text = llama_vocab_type(vocab) != LLAMA_VOCAB_TYPE_NONE;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "corpus/corpora.h"
 #include "speculative.h"
+#include "store/corpus/corpora.h"
 
 #include <memory>
 

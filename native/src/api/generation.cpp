@@ -16,7 +16,7 @@ speculative_status speculative_begin(speculative_handle *handle, int32_t seq_id,
 speculative_status speculative_set_request(speculative_handle *handle, int32_t seq_id,
                                            const speculative_request *request) {
     return with_handle(handle, [&](speculative_handle &self) {
-        self.driver.set_request(seq_id, read_request(request, *self.engine.lineup().corpora()));
+        self.driver.set_request(seq_id, read_request(request, *self.engine.chain().corpora()));
     });
 }
 

@@ -2,13 +2,13 @@
 
 #include "kernel/kernel.h"
 #include "api/barrier.h"
-#include "host/identity.h"
+#include "llama/private/identity.h"
 
 using namespace speculative;
 
 speculative_status speculative_attach_kernel(struct llama_model *model, const char *name) {
     return barrier([&] {
-        check_host();
+        check_llama_cpp();
         attach_kernel(not_null(model, "model"), name == nullptr ? "auto" : name);
     });
 }

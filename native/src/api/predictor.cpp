@@ -5,7 +5,7 @@
 #include "api/arguments.h"
 #include "api/corpora.h"
 #include "api/exclusive.h"
-#include "host/identity.h"
+#include "llama/private/identity.h"
 
 using namespace speculative;
 
@@ -19,7 +19,7 @@ speculative_status speculative_predictor_init(const speculative_config *config,
                                               const speculative_predictor_host *host,
                                               speculative_predictor **predictor) {
     return barrier([&] {
-        check_host();
+        check_llama_cpp();
         not_null(predictor, "predictor");
         const auto fields = read_struct(host, "host");
         not_null(fields.vocab, "host->vocab");
@@ -38,7 +38,7 @@ speculative_status speculative_predictor_begin(speculative_predictor *predictor,
                                                const int32_t *tokens, uint32_t n_tokens) {
     return with_handle(predictor, [&](Predictor &self) {
         self.begin(array_of(tokens, n_tokens, "tokens"),
-                   read_request(request, *self.lineup().corpora()));
+                   read_request(request, *self.chain().corpora()));
     });
 }
 

@@ -2,9 +2,9 @@
 
 #include "api/arguments.h"
 #include "api/handle.h"
-#include "host/identity.h"
-#include "host/pairing.h"
+#include "drafters/pairing.h"
 #include "kernel/kernel.h"
+#include "llama/private/identity.h"
 
 #include <optional>
 
@@ -62,7 +62,7 @@ speculative_status speculative_inspect(const speculative_config *config, const c
                                        const char *draft_path,
                                        speculative_requirements *requirements) {
     return barrier([&] {
-        check_host();
+        check_llama_cpp();
         write_struct(requirements, "requirements",
                      inspect(config, not_null(target_path, "target_path"), draft_path),
                      kOldestRequirements);
@@ -73,7 +73,7 @@ speculative_status speculative_inspect_model(const speculative_config *config,
                                              const llama_model *target,
                                              speculative_requirements *requirements) {
     return barrier([&] {
-        check_host();
+        check_llama_cpp();
         auto needs = read_struct(requirements, "requirements", kOldestRequirements);
         not_null(target, "target");
         const bool wanted = read_config(config).has("tree_branches") || rows_are_cheap(target);
@@ -85,7 +85,7 @@ speculative_status speculative_inspect_model(const speculative_config *config,
 speculative_status speculative_init(const speculative_config *config, const speculative_host *host,
                                     speculative_handle **handle) {
     return barrier([&] {
-        check_host();
+        check_llama_cpp();
         not_null(handle, "handle");
         const auto fields = read_struct(host, "host", offsetof(speculative_host, n_branch_seqs));
         not_null(fields.target, "host->target");
@@ -122,14 +122,14 @@ void speculative_free(speculative_handle *handle) {
 speculative_status speculative_get_info(speculative_handle *handle, speculative_info *info) {
     return with_handle(handle, [&](speculative_handle &self) {
         Contexts &contexts = self.engine.contexts();
-        const Lineup &lineup = self.engine.lineup();
+        const DrafterChain &chain = self.engine.chain();
         const Rollback *draft = contexts.draft_rollback();
         self.profile_text = contexts.profile_text();
         write_struct(info, "info",
                      {0, contexts.target_rollback().type(),
                       draft != nullptr ? draft->type() : SPECULATIVE_ROLLBACK_NONE,
-                      static_cast<uint32_t>(lineup.max_draft()), lineup.kinds().c_str(),
-                      self.profile_text.c_str(), lineup.max_leaves(),
+                      static_cast<uint32_t>(chain.max_draft()), chain.kinds().c_str(),
+                      self.profile_text.c_str(), chain.max_leaves(),
                       attached_kernel(contexts.target().model())},
                      offsetof(speculative_info, max_branches));
     });

@@ -1,6 +1,6 @@
 #include "api/barrier.h"
 #include "api/declarations.h"
-#include "host/identity.h"
+#include "llama/private/identity.h"
 
 #include <string_view>
 
@@ -30,7 +30,7 @@ speculative_status speculative_handshake(uint32_t major, uint32_t oldest_minor) 
                 ", but this libspeculative has ABI ", SPECULATIVE_ABI_MAJOR, ".",
                 SPECULATIVE_ABI_MINOR, "; install version ", major, ".", oldest_minor,
                 " or a later ", major, ".x");
-        check_host();
+        check_llama_cpp();
     });
 }
 
@@ -47,11 +47,11 @@ const char *speculative_llama_commit(void) {
 }
 
 const char *speculative_loaded_llama_commit(void) {
-    return host_commit();
+    return loaded_llama_commit();
 }
 
 const char *speculative_loaded_llama_path(void) {
-    return host_path();
+    return loaded_llama_path();
 }
 
 const char *speculative_last_error(void) {

@@ -1,7 +1,7 @@
 #include "engine/driver.h"
 
-#include "error.h"
-#include "stopwatch.h"
+#include "base/error.h"
+#include "base/stopwatch.h"
 
 #include <algorithm>
 #include <utility>
@@ -77,7 +77,7 @@ void Driver::verify(SeqId seq, Token token) {
     const Draft &draft = engine_.draft(seq, token, SIZE_MAX, true);
     {
         const Stopwatch stopwatch(state.stats.draft_ns);
-        engine_.contexts().branches().lay_out(seq, state.tokens.size(), draft, batch_);
+        engine_.contexts().tree_layout().lay_out(seq, state.tokens.size(), draft, batch_);
     }
     try {
         decode(seq, state.stats.verify_ns);
@@ -162,7 +162,7 @@ bool Driver::end_verification() {
 
 void Driver::settle() {
     const bool logits_remain = end_verification();
-    engine_.contexts().branches().release();
+    engine_.contexts().tree_layout().release();
     if (!logits_remain) {
         logits_.row = -1;
         return;

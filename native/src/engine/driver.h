@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "host/row_sampler.h"
+#include "llama/row_sampler.h"
 
 namespace speculative {
 

@@ -1,7 +1,7 @@
 #include "engine/engine.h"
 
-#include "error.h"
-#include "stopwatch.h"
+#include "base/error.h"
+#include "base/stopwatch.h"
 
 #include <algorithm>
 
@@ -15,21 +15,23 @@ uint64_t less(uint64_t a, uint64_t b) {
 } // namespace
 
 Engine::Engine(const speculative_host &host, std::shared_ptr<const Corpora> corpora, Config config)
-    : contexts_(host, config), lineup_(std::make_unique<Lineup>(
-                                   config, Venue::of(contexts_, knowledge_, std::move(corpora)))),
+    : contexts_(host, config),
+      chain_(std::make_unique<DrafterChain>(
+          config, DrafterEnvironment::of(contexts_, knowledge_, std::move(corpora)))),
       sequences_(target().n_sequences()) {}
 
 void Engine::configure(Config config) {
     contexts_.resolve(config);
     close_requests();
-    Config earlier = lineup_->config();
-    const Venue venue = Venue::of(contexts_, knowledge_, lineup_->corpora());
+    Config earlier = chain_->config();
+    const DrafterEnvironment environment =
+        DrafterEnvironment::of(contexts_, knowledge_, chain_->corpora());
     // The old drafters go first, as they let go of the contexts when they do.
-    lineup_ = std::make_unique<Lineup>(Config("none"), venue);
+    chain_ = std::make_unique<DrafterChain>(Config("none"), environment);
     try {
-        lineup_ = std::make_unique<Lineup>(std::move(config), venue);
+        chain_ = std::make_unique<DrafterChain>(std::move(config), environment);
     } catch (...) {
-        lineup_ = std::make_unique<Lineup>(std::move(earlier), venue);
+        chain_ = std::make_unique<DrafterChain>(std::move(earlier), environment);
         open_requests();
         throw;
     }
@@ -39,7 +41,7 @@ void Engine::configure(Config config) {
 void Engine::forget(const Scope &scope) {
     close_requests();
     knowledge_.forget(scope);
-    lineup_->reset_lookups();
+    chain_->reset_lookups();
     open_requests();
 }
 
@@ -53,7 +55,7 @@ void Engine::flush() {
 Tokens Engine::history(const std::string &scope) {
     close_requests();
     Tokens tokens;
-    if (const Experience *experience = knowledge_.find(scope)) {
+    if (const ScopeState *experience = knowledge_.find(scope)) {
         for (const auto &generation : experience->history.generations()) {
             tokens.insert(tokens.end(), generation.tokens.begin(), generation.tokens.end());
         }
@@ -71,7 +73,7 @@ void Engine::close_requests() {
         Sequence &state = sequences_[seq];
         state.phase = Phase::idle;
         state.author = nullptr;
-        for (const auto &drafter : lineup_->drafters()) {
+        for (const auto &drafter : chain_->drafters()) {
             drafter->close_request(seq, state.tokens);
         }
     }
@@ -79,7 +81,7 @@ void Engine::close_requests() {
 
 void Engine::open_requests() {
     for (SeqId seq = 0; static_cast<size_t>(seq) < sequences_.size(); ++seq) {
-        for (const auto &drafter : lineup_->drafters()) {
+        for (const auto &drafter : chain_->drafters()) {
             drafter->open_request(seq, sequences_[seq].request);
         }
     }
@@ -115,7 +117,7 @@ bool Engine::begin(SeqId seq, TokenSpan tokens) {
 
 void Engine::restart(SeqId seq, size_t n_kept) {
     Sequence &state = sequences_[seq];
-    for (const auto &drafter : lineup_->drafters()) {
+    for (const auto &drafter : chain_->drafters()) {
         drafter->restart(seq, state.tokens, n_kept);
     }
     state.tokens.resize(n_kept);
@@ -125,11 +127,11 @@ void Engine::restart(SeqId seq, size_t n_kept) {
 
 void Engine::set_request(SeqId seq, Request request) {
     Sequence &state = sequence(seq);
-    for (const auto &drafter : lineup_->drafters()) {
+    for (const auto &drafter : chain_->drafters()) {
         drafter->close_request(seq, state.tokens);
         drafter->open_request(seq, request);
     }
-    if (lineup_->config().is_probabilistic()) {
+    if (chain_->config().is_probabilistic()) {
         // Its draws must not repeat those of the host's sampler, which has the same seed.
         const uint32_t seed = request.sampling.seed;
         std::seed_seq seeds{seed == LLAMA_DEFAULT_SEED ? std::random_device()() : seed};
@@ -154,7 +156,7 @@ size_t Engine::draft_room(const Sequence &state, size_t capacity) {
             other_rows += other.draft.n_guesses() + 1;
         }
     }
-    return std::min<uint64_t>({capacity, lineup_->limit(),
+    return std::min<uint64_t>({capacity, chain_->limit(),
                                less(target().n_verifiable(), other_rows + 1),
                                less(target().n_positions(), state.tokens.size() + 1)});
 }
@@ -171,15 +173,15 @@ const Draft &Engine::draft(SeqId seq, Token root, size_t capacity, bool may_bran
     const size_t room = draft_room(state, capacity);
     const size_t depth =
         std::min<uint64_t>(room, less(state.last_wanted, state.stats.generated + 1));
-    const bool branches = may_branch && lineup_->max_leaves() > 1;
+    const bool branches = may_branch && chain_->max_leaves() > 1;
     const DraftRequest request{seq, state.tokens, depth, state.request.sampling,
-                               branches ? TreeRoom{lineup_->max_leaves(), room} : TreeRoom{}};
+                               branches ? TreeRoom{chain_->max_leaves(), room} : TreeRoom{}};
     Draft &draft = state.draft;
     state.phase = Phase::idle;
     draft.reset(root);
     draft.extend(state.suggestion);
     state.suggestion.clear();
-    state.author = lineup_->draft(request, draft);
+    state.author = chain_->draft(request, draft);
     if (draft.n_guesses() > 0) {
         contexts_.target_rollback().mark(seq, false);
     }
@@ -194,7 +196,7 @@ void Engine::process(const Batch &batch) {
             recycle(rows, rows.begin() - batch.data());
         }
     });
-    for (const auto &drafter : lineup_->drafters()) {
+    for (const auto &drafter : chain_->drafters()) {
         drafter->observe(batch);
     }
 }
@@ -210,7 +212,7 @@ void Engine::recycle(Span<Row> rows, size_t first_row) {
         logits_.emplace_back(logits, target().n_vocab());
     }
     const Sequence &state = sequences_[rows[0].seq];
-    for (const auto &drafter : lineup_->drafters()) {
+    for (const auto &drafter : chain_->drafters()) {
         drafter->scored(rows[0].seq, state.tokens, state.draft, logits_);
     }
 }
@@ -257,10 +259,10 @@ bool Engine::accept(SeqId seq, int32_t node) {
             "cannot accept more than the ", state.draft.n_guesses(), " tokens that were verified");
     const Stopwatch stopwatch(state.stats.draft_ns);
 
-    contexts_.branches().keep(state.draft, node);
+    contexts_.tree_layout().keep(state.draft, node);
     state.draft.append_path(node, state.tokens);
     state.phase = Phase::idle;
-    for (const auto &drafter : lineup_->drafters()) {
+    for (const auto &drafter : chain_->drafters()) {
         drafter->accept(seq, state.tokens, state.draft[node].depth, drafter.get() == state.author);
     }
     return roll_back(seq);
@@ -268,7 +270,7 @@ bool Engine::accept(SeqId seq, int32_t node) {
 
 bool Engine::roll_back(SeqId seq) {
     Tokens &tokens = sequences_[seq].tokens;
-    contexts_.branches().prune();
+    contexts_.tree_layout().prune();
     const size_t n_left = contexts_.target_rollback().undo(seq, tokens.size());
     if (n_left == tokens.size()) {
         return false;
@@ -282,7 +284,7 @@ bool Engine::roll_back(SeqId seq) {
     } catch (...) {
         // Going on from part of the text would give wrong tokens.
         target().clear(seq);
-        contexts_.branches().release();
+        contexts_.tree_layout().release();
         restart(seq, 0);
         sequences_[seq].begun = false;
         throw;

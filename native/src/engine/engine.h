@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/lineup.h"
+#include "drafters/chain.h"
 #include "speculative.h"
 
 #include <random>
@@ -36,7 +36,7 @@ class Engine {
 
     Contexts &contexts() { return contexts_; }
     Context &target() { return contexts_.target(); }
-    const Lineup &lineup() const { return *lineup_; }
+    const DrafterChain &chain() const { return *chain_; }
 
     void configure(Config config);
     void forget(const Scope &scope);
@@ -77,8 +77,8 @@ class Engine {
     void recycle(Span<Row> rows, size_t first_row);
 
     Contexts contexts_;
-    Knowledge knowledge_;
-    std::unique_ptr<Lineup> lineup_;
+    ScopeStore knowledge_;
+    std::unique_ptr<DrafterChain> chain_;
     std::vector<Sequence> sequences_;
     std::vector<Span<float>> logits_;
 };

@@ -1,6 +1,6 @@
 #include "engine/host_loop.h"
 
-#include "error.h"
+#include "base/error.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "engine/predictor.h"
 
-#include "error.h"
-#include "stopwatch.h"
+#include "base/error.h"
+#include "base/stopwatch.h"
 
 namespace speculative {
 namespace {
@@ -22,16 +22,16 @@ Predictor::Predictor(const speculative_predictor_host &host, std::shared_ptr<con
                      Config config)
     : n_vocab_(llama_vocab_n_tokens(host.vocab)),
       profile_(CostProfile::parse(host.profile != nullptr ? host.profile : kDefaultProfile)),
-      lineup_(model_free(std::move(config)),
-              {host.vocab, knowledge_, std::move(corpora), 1, SIZE_MAX,
-               std::max(host.max_branches, 1U), nullptr, &profile_}) {}
+      chain_(model_free(std::move(config)),
+             {host.vocab, knowledge_, std::move(corpora), 1, SIZE_MAX,
+              std::max(host.max_branches, 1U), nullptr, &profile_}) {}
 
 void Predictor::begin(TokenSpan prompt, const Request &request) {
     check_tokens(prompt, n_vocab_);
     if (draft_[0].token != kNoToken) {
         history_.push_back(draft_[0].token);
     }
-    for (const auto &drafter : lineup_.drafters()) {
+    for (const auto &drafter : chain_.drafters()) {
         drafter->close_request(0, history_);
         drafter->open_request(0, request);
         drafter->restart(0, history_, common_prefix(history_, prompt));
@@ -59,7 +59,7 @@ const Draft &Predictor::step(TokenSpan tokens, size_t capacity) {
     }
     history_.insert(history_.end(), passed.begin(), passed.end());
     if (draft_.n_guesses() > 0) {
-        for (const auto &drafter : lineup_.drafters()) {
+        for (const auto &drafter : chain_.drafters()) {
             drafter->accept(0, history_, n_accepted, drafter.get() == author_);
         }
     }
@@ -68,9 +68,9 @@ const Draft &Predictor::step(TokenSpan tokens, size_t capacity) {
     stats_.drafted += draft_.n_guesses();
     stats_.accepted += n_accepted;
 
-    const size_t limit = std::min(capacity, lineup_.limit());
+    const size_t limit = std::min(capacity, chain_.limit());
     draft_.reset(tokens[passed.size()]);
-    author_ = lineup_.draft({0, history_, limit, {}, {lineup_.max_leaves(), limit}}, draft_);
+    author_ = chain_.draft({0, history_, limit, {}, {chain_.max_leaves(), limit}}, draft_);
     return draft_;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/lineup.h"
+#include "drafters/chain.h"
 
 namespace speculative {
 
@@ -14,14 +14,14 @@ class Predictor {
     // Appends `tokens`, and drafts at most `capacity` guesses at what follows them.
     const Draft &step(TokenSpan tokens, size_t capacity);
 
-    const Lineup &lineup() const { return lineup_; }
+    const DrafterChain &chain() const { return chain_; }
     const speculative_stats &stats() const { return stats_; }
 
   private:
     size_t n_vocab_;
     CostProfile profile_;
-    Knowledge knowledge_;
-    Lineup lineup_;
+    ScopeStore knowledge_;
+    DrafterChain chain_;
     Tokens history_; // the text before the draft's root
     Draft draft_;
     Drafter *author_ = nullptr;

@@ -1,6 +1,6 @@
 #include "engine/saved_state.h"
 
-#include "error.h"
+#include "base/error.h"
 
 namespace speculative {
 namespace {
@@ -30,7 +30,7 @@ Header describe(Engine &engine, SeqId seq, Span<uint8_t> payload) {
 
 Bytes save_state(Engine &engine, SeqId seq) {
     engine.sequence(seq);
-    CostlyDrafter *drafter = engine.lineup().costly();
+    ModelDrafter *drafter = engine.chain().costly();
     const Bytes payload = drafter != nullptr ? drafter->save(seq) : Bytes();
     Bytes state;
     append_bytes(state, describe(engine, seq, payload));
@@ -48,7 +48,7 @@ void load_state(Engine &engine, SeqId seq, Span<uint8_t> state) {
             "the state is damaged or is not from speculative_save_state; go on without it");
     require(saved.tokens == expected.tokens, SPECULATIVE_ERROR_CALL_ORDER,
             "the state is of other tokens; restore the target and begin with its tokens first");
-    CostlyDrafter *drafter = engine.lineup().costly();
+    ModelDrafter *drafter = engine.chain().costly();
     require(state.empty() || (drafter != nullptr && saved.draft_model == expected.draft_model &&
                               drafter->load(seq, state)),
             SPECULATIVE_ERROR_INCOMPATIBLE,

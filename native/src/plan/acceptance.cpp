@@ -73,7 +73,7 @@ void AcceptanceModel::learn(Span<Evidence> evidences, Token actual) {
 #ifdef SPECULATIVE_TRACE_FILE
     // tools/acceptance reads each evidence, and then the token with a witness that is none.
     Evidences record(evidences.begin(), evidences.end());
-    record.push_back({actual, Witness::count, {}});
+    record.push_back({actual, EvidenceKind::count, {}});
     std::ofstream(SPECULATIVE_TRACE_FILE, std::ios::binary | std::ios::app)
         .write(reinterpret_cast<const char *>(record.data()), record.size() * sizeof(Evidence));
 #endif

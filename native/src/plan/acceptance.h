@@ -10,13 +10,13 @@ using Hidden = std::array<float, kHiddenUnits>;
 struct Rating {
     Token token;
     float chance;
-    Witness witness; // the one that spoke for it most
-    float strongest; // the score that that one alone would give
+    EvidenceKind witness; // the one that spoke for it most
+    float strongest;      // the score that that one alone would give
     Hidden hidden;
 };
 
 template <typename T>
-using ByWitness = std::array<T, static_cast<size_t>(Witness::count)>;
+using ByWitness = std::array<T, static_cast<size_t>(EvidenceKind::count)>;
 
 struct LinearWeights {
     float bias;

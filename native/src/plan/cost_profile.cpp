@@ -1,6 +1,6 @@
 #include "plan/cost_profile.h"
 
-#include "error.h"
+#include "base/error.h"
 
 #include <algorithm>
 #include <charconv>

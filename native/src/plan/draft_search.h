@@ -1,6 +1,6 @@
 #pragma once
 
-#include "drafter.h"
+#include "drafters/drafter.h"
 #include "plan/acceptance.h"
 #include "plan/planner.h"
 #include "plan/source.h"
@@ -30,7 +30,7 @@ class DraftSearch {
         float chance;
         int32_t parent;
         Token token;
-        Witness witness;
+        EvidenceKind witness;
 
         bool operator<(const Guess &other) const { return chance < other.chance; }
     };

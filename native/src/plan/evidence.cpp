@@ -5,21 +5,21 @@
 
 namespace speculative {
 
-const char *source_name(Witness witness) {
+const char *source_name(EvidenceKind witness) {
     switch (witness) {
-    case Witness::text:
-    case Witness::text_shorter:
-    case Witness::copy:
+    case EvidenceKind::text:
+    case EvidenceKind::text_shorter:
+    case EvidenceKind::copy:
         return "text";
-    case Witness::history:
-    case Witness::history_shorter:
+    case EvidenceKind::history:
+    case EvidenceKind::history_shorter:
         return "history";
-    case Witness::corpus:
-    case Witness::corpus_shorter:
+    case EvidenceKind::corpus:
+    case EvidenceKind::corpus_shorter:
         return "corpus";
-    case Witness::cache:
+    case EvidenceKind::cache:
         return "cache";
-    case Witness::model:
+    case EvidenceKind::model:
         return "model";
     default:
         return "recycled";

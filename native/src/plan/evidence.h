@@ -1,13 +1,13 @@
 #pragma once
 
-#include "token.h"
+#include "base/token.h"
 
 #include <array>
 
 namespace speculative {
 
 // Who speaks for a token. Each has weights of its own in the acceptance model.
-enum class Witness : uint8_t {
+enum class EvidenceKind : uint8_t {
     text,            // the longest match in the sequence's own text
     text_shorter,    // the next shorter matches there
     copy,            // the place in that text which the output has been copying
@@ -27,7 +27,7 @@ enum class Witness : uint8_t {
 };
 
 // As speculative_token_source gives it.
-const char *source_name(Witness witness);
+const char *source_name(EvidenceKind witness);
 
 constexpr size_t kFeatures = 8;
 using Features = std::array<float, kFeatures>;
@@ -35,7 +35,7 @@ using Features = std::array<float, kFeatures>;
 // One reason to expect `token` next. The first feature is always 1.
 struct Evidence {
     Token token;
-    Witness witness;
+    EvidenceKind witness;
     Features features;
 };
 

@@ -10,7 +10,7 @@ constexpr double kCaution = 1.03;
 
 } // namespace
 
-Planner::Planner(const CostProfile &profile, const Setting &setting)
+Planner::Planner(const CostProfile &profile, const Options &setting)
     : row_cost_(profile.row_cost()),
       first_attention_(std::max(profile.cost(1) * setting.attention.of_step,
                                 row_cost_ * setting.attention.of_row)),

@@ -10,13 +10,13 @@ namespace speculative {
 // Costs are in plain steps and rates in tokens per plain step, so plain decoding has rate 1.
 class Planner {
   public:
-    struct Setting {
+    struct Options {
         size_t max_guesses;
         AttentionShares attention;
         bool replays; // a rejection means decoding the accepted tokens again
     };
 
-    Planner(const CostProfile &profile, const Setting &setting);
+    Planner(const CostProfile &profile, const Options &setting);
 
     // Starts a step at `position` that can verify `limit` guesses and first has to decode
     // `n_draft_steps` times on the draft context.

@@ -1,0 +1,96 @@
+#include "drafters/llama_cpp/small_model_drafter.h"
+
+#include "base/error.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace speculative {
+
+SmallModelDrafter::SmallModelDrafter(const Config &config, size_t n_max, Context &target,
+                                     Context &draft, Rollback &rollback)
+    : context_(draft), rollback_(rollback),
+      speculative_(config, {"draft-simple", draft.n_sequences(), target.raw(), draft.raw(), n_max}),
+      mirrors_(target.n_sequences()) {}
+
+void SmallModelDrafter::restart(SeqId seq, const Tokens & /*history*/, size_t n_kept) {
+    mirrors_[seq].n_sure = std::min(mirrors_[seq].n_sure, n_kept);
+    speculative_.begin(seq, {});
+}
+
+// The vocabularies may differ in size, and the history may have holes.
+Token SmallModelDrafter::readable(Token token) const {
+    return static_cast<size_t>(token) < context_.n_vocab() ? token : 0;
+}
+
+bool SmallModelDrafter::catch_up(const DraftRequest &request) {
+    const Tokens &history = request.history;
+    auto &[tokens, n_sure] = mirrors_[request.seq];
+    const size_t n_held = std::min({tokens.size(), history.size(), context_.n_held(request.seq)});
+    n_sure = std::min(n_sure, n_held);
+    while (n_sure < n_held && tokens[n_sure] == readable(history[n_sure])) {
+        ++n_sure;
+    }
+    n_sure = rollback_.undo(request.seq, n_sure);
+    tokens.resize(n_sure);
+    while (tokens.size() < history.size()) {
+        tokens.push_back(readable(history[tokens.size()]));
+    }
+    try {
+        context_.replay(request.seq, tokens, n_sure);
+    } catch (const Error &) {
+        return false; // the target can go on without a draft
+    }
+    n_sure = tokens.size();
+    rollback_.mark(request.seq, true);
+    return true;
+}
+
+const Tokens &SmallModelDrafter::continue_from(const DraftRequest &request, Token last) {
+    Tokens &tokens = mirrors_[request.seq].tokens;
+    const Tokens &drafted = speculative_.draft(request, tokens.size(), readable(last));
+    tokens.push_back(readable(last));
+    tokens.insert(tokens.end(), drafted.begin(), drafted.end());
+    tokens.resize(std::min(tokens.size(), context_.n_held(request.seq)));
+    return drafted;
+}
+
+void SmallModelDrafter::draft(const DraftRequest &request, Draft &draft) {
+    if (catch_up(request)) {
+        draft.extend(continue_from(request, draft[0].token));
+    }
+}
+
+void SmallModelDrafter::guess(const DraftRequest &request, float worthwhile, Draft &draft,
+                              std::vector<float> &confidences) {
+    confidences.clear();
+    if (!catch_up(request)) {
+        return;
+    }
+    float chance = 1;
+    do {
+        const Tokens &next =
+            continue_from({request.seq, request.history, 1}, draft[draft.last()].token);
+        if (next.empty()) {
+            return;
+        }
+        draft.extend(next);
+        confidences.push_back(confidence());
+        chance *= confidences.back();
+    } while (draft.n_guesses() < request.limit && chance >= worthwhile);
+}
+
+// The probability of the draft model's last guess.
+float SmallModelDrafter::confidence() const {
+    constexpr float kNegligible = -10;
+    const float *logits = context_.logits(-1);
+    const float *end = logits + context_.n_vocab();
+    const float top = *std::max_element(logits, end);
+    float total = 0;
+    for (const float *logit = logits; logit != end; ++logit) {
+        total += *logit - top > kNegligible ? std::exp(*logit - top) : 0;
+    }
+    return total >= 1 ? 1 / total : 0;
+}
+
+} // namespace speculative

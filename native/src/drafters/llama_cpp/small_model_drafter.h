@@ -1,0 +1,41 @@
+#pragma once
+
+#include "llama/private/common_speculative.h"
+#include "llama/rollback.h"
+
+namespace speculative {
+
+// The kind `draft-simple`: a small model of its own. It catches up with the text only when asked
+// for a draft, so it costs nothing while it is not used, and is in step whoever drafted last.
+class SmallModelDrafter : public ModelDrafter {
+  public:
+    SmallModelDrafter(const Config &config, size_t n_max, Context &target, Context &draft,
+                      Rollback &rollback);
+
+    size_t max_draft() const override { return speculative_.max_draft(); }
+    double n_decodes(size_t n_guesses) const override { return static_cast<double>(n_guesses); }
+
+    void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
+    void draft(const DraftRequest &request, Draft &draft) override;
+    void guess(const DraftRequest &request, float worthwhile, Draft &draft,
+               std::vector<float> &confidences) override;
+    Span<Candidate> odds(size_t index) override { return speculative_.odds(index); }
+
+  private:
+    struct Mirror {
+        Tokens tokens;     // what the draft context holds, or was about to
+        size_t n_sure = 0; // how many of them are known to be the history's
+    };
+
+    Token readable(Token token) const;
+    bool catch_up(const DraftRequest &request);
+    const Tokens &continue_from(const DraftRequest &request, Token last);
+    float confidence() const;
+
+    Context &context_;
+    Rollback &rollback_;
+    CommonSpeculative speculative_;
+    std::vector<Mirror> mirrors_;
+};
+
+} // namespace speculative

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "drafters/drafter.h"
+#include "drafters/ngram_cache/caches.h"
+
+namespace speculative {
+
+// Tells the caches what each sequence sees. It never guesses, and stands before all that do.
+class CacheRecorder : public Drafter {
+  public:
+    explicit CacheRecorder(Caches &caches) : caches_(caches) {}
+
+    size_t max_draft() const override { return 0; }
+
+    void open_request(SeqId seq, const Request &request) override {
+        caches_.set_private(seq, !request.scope);
+    }
+
+    void close_request(SeqId seq, const Tokens &history) override { caches_.note(seq, history); }
+
+    void restart(SeqId seq, const Tokens &history, size_t /*n_kept*/) override {
+        caches_.note(seq, history);
+    }
+
+    void observe(const Batch &batch) override {
+        for_each_run(batch, [&](Span<Row> rows) { caches_.watch(rows[0].seq); });
+    }
+
+    void draft(const DraftRequest &request, Draft & /*draft*/) override {
+        caches_.watch(request.seq);
+        caches_.generating(request.seq, request.history.size());
+    }
+
+  private:
+    Caches &caches_;
+};
+
+} // namespace speculative

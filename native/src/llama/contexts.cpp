@@ -1,0 +1,73 @@
+#include "llama/contexts.h"
+
+#include "base/error.h"
+#include "drafters/pairing.h"
+
+namespace speculative {
+
+Contexts::Contexts(const speculative_host &host, Config &config)
+    : target_(host.target, host.n_outputs_max, host.n_branch_seqs) {
+    require(host.draft != host.target, SPECULATIVE_ERROR_ARGUMENT,
+            "the draft context is the target context; make a second context");
+    require(llama_get_causal_attn(host.target) && !llama_model_has_encoder(target_.model()) &&
+                !target_.takes_state() && llama_get_ctx_other(host.target) == nullptr,
+            SPECULATIVE_ERROR_INCOMPATIBLE,
+            "the target is not an ordinary context of a causal language model");
+    if (host.draft != nullptr) {
+        draft_ = std::make_unique<Context>(host.draft);
+        check_draft_context();
+    }
+    pair(config, true);
+    if (host.profile != nullptr && *host.profile != '\0') {
+        costs_.profile = CostProfile::parse(host.profile);
+    }
+    {
+        const Rehearsal rehearsal(coverage_); // the rollback's trial decode
+        target_rollback_ = std::make_unique<Rollback>(target_, "target");
+    }
+    if (draft_) {
+        draft_rollback_ = std::make_unique<Rollback>(*draft_, "draft");
+    }
+}
+
+void Contexts::resolve(Config &config) const {
+    pair(config, config.uses("auto") || !config.model_kind().empty());
+}
+
+void Contexts::pair(Config &config, bool with_draft) const {
+    const ModelFacts target = ModelFacts::of_model(target_.model());
+    if (!draft_ || !with_draft) {
+        pair_models(config, target, nullptr);
+        return;
+    }
+    ModelFacts draft = ModelFacts::of_model(draft_->model());
+    const bool mtp_context = draft.has_mtp && draft_->takes_state();
+    require(mtp_context || !draft.has_mtp || !config.uses("draft-mtp"),
+            SPECULATIVE_ERROR_INCOMPATIBLE,
+            "draft-mtp needs a draft context made with LLAMA_CONTEXT_TYPE_MTP");
+    draft.has_mtp = mtp_context;
+    draft.has_trunk = !mtp_context;
+    pair_models(config, target, &draft);
+}
+
+void Contexts::check_draft_context() const {
+    const auto require_room = [](const char *name, size_t draft, size_t target) {
+        require(draft >= target, SPECULATIVE_ERROR_INCOMPATIBLE, "the draft context has ", name,
+                " ", draft, " and the target has ", target, "; make them equal");
+    };
+    require_room("n_ctx", draft_->n_positions(), target_.n_positions());
+    require_room("n_batch", draft_->n_batch(), target_.n_batch());
+    require_room("n_seq_max", draft_->n_sequences(), target_.n_sequences());
+    const llama_context *other = llama_get_ctx_other(draft_->raw());
+    require(other == nullptr || other == target_.raw(), SPECULATIVE_ERROR_INCOMPATIBLE,
+            "the draft context was made for another target; set its ctx_other to this one");
+}
+
+const CostProfile &Contexts::profile() {
+    if (costs_.profile.empty() || (draft_ && costs_.profile.draft_step() == 0)) {
+        costs_ = measure_costs(target_, draft_.get());
+    }
+    return costs_.profile;
+}
+
+} // namespace speculative

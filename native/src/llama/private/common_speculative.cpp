@@ -1,0 +1,145 @@
+#include "llama/private/common_speculative.h"
+
+#include "base/error.h"
+
+#include <common/log.h>
+#include <common/speculative.h>
+#include <mutex>
+
+namespace speculative {
+namespace {
+
+common_params_speculative_ngram_map map_params(const Config &config, const std::string &prefix) {
+    common_params_speculative_ngram_map params;
+    params.size_n = config.integer(prefix + "_size_n");
+    params.size_m = config.integer(prefix + "_size_m");
+    if (prefix != "ngram_simple") {
+        params.min_hits = config.integer(prefix + "_min_hits");
+    }
+    return params;
+}
+
+common_params_speculative make_params(const Config &config,
+                                      const CommonSpeculative::Options &setting) {
+    common_params_speculative params;
+    params.types = {common_speculative_type_from_name(setting.kind)};
+    params.draft.ctx_tgt = setting.target;
+    params.draft.ctx_dft = setting.draft;
+    params.draft.n_max = static_cast<int32_t>(setting.n_max);
+    params.draft.n_min = config.integer("draft_n_min");
+    params.draft.p_min = static_cast<float>(config.real("draft_p_min"));
+    params.draft.probabilistic = config.is_probabilistic();
+    // It would need output limits on the draft context that a host cannot be held to.
+    params.draft.backend_sampling = false;
+    params.ngram_simple = map_params(config, "ngram_simple");
+    params.ngram_map_k = map_params(config, "ngram_map_k");
+    params.ngram_map_k4v = map_params(config, "ngram_map_k4v");
+    params.ngram_mod.n_match = config.integer("ngram_mod_n_match");
+    params.ngram_mod.n_min = config.integer("ngram_mod_n_min");
+    params.ngram_mod.n_max = config.integer("ngram_mod_n_max");
+    if (setting.follows_others) {
+        params.types.push_back(COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE);
+        params.ngram_simple.size_n = params.ngram_simple.size_m = 1;
+    }
+    return params;
+}
+
+} // namespace
+
+struct CommonSpeculative::Upstream {
+    common_speculative_ptr speculative;
+    common_batch batch;
+    std::vector<std::vector<llama_token_data>> distributions;
+};
+
+CommonSpeculative::CommonSpeculative(const Config &config, const Options &setting)
+    : upstream_(std::make_unique<Upstream>()) {
+    // Our copy of upstream's logger would start a thread and write to the host's terminal.
+    static std::once_flag silenced;
+    std::call_once(silenced, common_log_set_verbosity_thold, -1);
+
+    if (setting.kind == "draft-simple") {
+        require(common_speculative_are_compatible(llama_get_model(setting.target),
+                                                  llama_get_model(setting.draft)),
+                SPECULATIVE_ERROR_INCOMPATIBLE,
+                "the draft model has other tokens than the target; use a draft model with the "
+                "same vocabulary");
+    }
+    common_params_speculative params = make_params(config, setting);
+    try {
+        upstream_->speculative.reset(common_speculative_init(params, setting.n_sequences));
+    } catch (const std::runtime_error &error) {
+        fail(SPECULATIVE_ERROR_INCOMPATIBLE, setting.kind, ": ", error.what());
+    }
+    if (setting.follows_others) {
+        // Upstream aborts on an accept until it has made a draft for that sequence. An n-gram
+        // kind makes one here, and never again, as such a session is given no history.
+        const Tokens repeated(8, 0);
+        for (size_t seq = 0; seq < setting.n_sequences; ++seq) {
+            draft({static_cast<SeqId>(seq), repeated, 1}, 0, 0);
+        }
+    }
+    lookup_ = setting.draft == nullptr;
+}
+
+CommonSpeculative::~CommonSpeculative() = default;
+
+size_t CommonSpeculative::max_draft() const {
+    return common_speculative_n_max(upstream_->speculative.get());
+}
+
+void CommonSpeculative::begin(SeqId seq, const Tokens &prompt) {
+    common_speculative_begin(upstream_->speculative.get(), seq, prompt);
+}
+
+bool CommonSpeculative::process(const Batch &batch) {
+    upstream_->batch.clear();
+    for (const Row &row : batch) {
+        upstream_->batch.add(row.token, row.position, row.seq, row.output);
+    }
+    return common_speculative_process(upstream_->speculative.get(), upstream_->batch);
+}
+
+const Tokens &CommonSpeculative::draft(const DraftRequest &request, size_t position, Token last) {
+    static const Tokens no_history;
+    result_.clear();
+    upstream_->distributions.clear();
+    auto &params = common_speculative_get_draft_params(upstream_->speculative.get(), request.seq);
+    params.drafting = request.limit > 0; // upstream takes a limit of 0 for none
+    params.n_max = static_cast<int32_t>(request.limit);
+    params.pos0 = static_cast<llama_pos>(position);
+    params.id_last = last;
+    params.prompt = lookup_ ? &request.history : &no_history;
+    params.result = &result_;
+    params.result_q = request.sampling.temperature > 0 ? &upstream_->distributions : nullptr;
+    params.temp = request.sampling.temperature;
+    params.seed = request.sampling.seed;
+    common_speculative_draft(upstream_->speculative.get());
+    return result_;
+}
+
+Span<Candidate> CommonSpeculative::odds(size_t index) {
+    odds_.clear();
+    if (index < upstream_->distributions.size()) {
+        for (const llama_token_data &entry : upstream_->distributions[index]) {
+            odds_.push_back({entry.id, entry.p});
+        }
+    }
+    return odds_;
+}
+
+void CommonSpeculative::accept(SeqId seq, size_t n_accepted) {
+    common_speculative_accept(upstream_->speculative.get(), seq, static_cast<uint16_t>(n_accepted));
+}
+
+std::vector<uint8_t> CommonSpeculative::state(SeqId seq) const {
+    std::vector<uint8_t> bytes;
+    common_speculative_get_state(upstream_->speculative.get(), seq, bytes);
+    return bytes;
+}
+
+void CommonSpeculative::set_state(SeqId seq, const std::vector<uint8_t> &state) {
+    common_speculative_set_state(upstream_->speculative.get(), seq, state);
+}
+
+} // namespace speculative
