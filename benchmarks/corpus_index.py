@@ -99,7 +99,7 @@ def _look_up(vocabulary: Vocabulary, index: Path, queries: Path) -> None:
     program = index.with_name("lookup")
     sources = [*_NATIVE.glob("src/store/corpus/*.cpp"), *_NATIVE.glob("src/drafters/planned/corpus_*.cpp"), _NATIVE / "src/plan/evidence.cpp"]
     sources.append(Path(__file__).with_name("corpus_lookup.cpp"))
-    flags = ["-std=c++17", "-O3", f"-I{_NATIVE / 'src'}", f"-I{_NATIVE / 'include'}"]
+    flags = ["-std=c++20", "-O3", f"-I{_NATIVE / 'src'}", f"-I{_NATIVE / 'include'}"]
     subprocess.run([os.environ.get("CXX", "c++"), *flags, *sources, "-o", program], check=True)
     identity = map(str, (vocabulary.fingerprint, vocabulary.size))
     subprocess.run([program, queries, *identity, index], check=True)

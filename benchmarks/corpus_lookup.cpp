@@ -17,7 +17,7 @@ using namespace speculative;
 namespace {
 
 template <typename T>
-Span<T> mapped(const char *path) {
+std::span<const T> mapped(const char *path) {
     const int file = open(path, O_RDONLY);
     const size_t size = lseek(file, 0, SEEK_END);
     return {static_cast<const T *>(mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0)),
@@ -51,20 +51,20 @@ int main(int, char **arguments) {
     Evidences evidences;
     const auto propose = [&](const Cursor &cursor, size_t end) {
         evidences.clear();
-        source.propose(cursor, text.slice(0, end), evidences);
+        source.propose(cursor, text.first(end), evidences);
     };
 
     std::mt19937 random(0);
     const auto afresh = [&](size_t) {
         const size_t end = 1 + (random() % text.size());
-        propose(source.follow(text.slice(0, end), 0), end);
+        propose(source.follow(text.first(end), 0), end);
     };
     measure("lookup, first 1,000 of a process", 1000, afresh);
     measure("lookup from nothing", 100000, afresh);
 
     size_t n_right = 0;
     measure("lookup, one token on", text.size() - 1, [&](size_t known) {
-        propose(source.follow(text.slice(0, known + 1), known), known + 1);
+        propose(source.follow(text.first(known + 1), known), known + 1);
         n_right += !evidences.empty() && evidences[0].token == text[known + 1];
     });
     std::printf("first guess right: %.1f%%\n", 100.0 * n_right / (text.size() - 1));

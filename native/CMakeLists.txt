@@ -10,7 +10,7 @@ option(SPECULATIVE_SANITIZE "Build with AddressSanitizer and UBSan; the host lin
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
 endif()
-set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
@@ -42,7 +42,7 @@ target_include_directories(speculative
     PRIVATE src)
 target_compile_definitions(speculative PRIVATE
     SPECULATIVE_LLAMA_COMMIT="${SPECULATIVE_LLAMA_COMMIT}")
-if(SPECULATIVE_TRACE_FILE) # for tools/acceptance
+if(SPECULATIVE_TRACE_FILE) # for tools/fit_priors
     set_source_files_properties(src/plan/acceptance.cpp PROPERTIES
         COMPILE_DEFINITIONS SPECULATIVE_TRACE_FILE="${SPECULATIVE_TRACE_FILE}")
 endif()

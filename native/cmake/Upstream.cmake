@@ -59,4 +59,5 @@ set(common_sources speculative sampling common log json ngram-cache ngram-map ng
 list(TRANSFORM common_sources REPLACE "(.+)" "${llama_source}/common/\\1.cpp")
 add_library(llama_common STATIC ${common_sources})
 target_include_directories(llama_common SYSTEM PRIVATE "${llama_source}/vendor")
+set_target_properties(llama_common PROPERTIES CXX_STANDARD 17)
 target_link_libraries(llama_common PUBLIC llama_headers)

@@ -48,7 +48,7 @@ struct llama_vocab;
 
 /* A minor version only adds; a major version may remove. Since 1.0. */
 #define SPECULATIVE_ABI_MAJOR 1
-#define SPECULATIVE_ABI_MINOR 4
+#define SPECULATIVE_ABI_MINOR 5
 
 /* The outcome of a call. The numbers are frozen. Since 1.0. */
 typedef int32_t speculative_status;
@@ -334,6 +334,9 @@ SPECULATIVE_API speculative_status speculative_begin(speculative_handle *handle,
 /* A flag of speculative_request: it learns from no other request, and none from it. Since 1.2. */
 #define SPECULATIVE_REQUEST_PRIVATE 1
 
+/* A flag of speculative_request: its text is not added to lookup_cache_dynamic. Since 1.5. */
+#define SPECULATIVE_REQUEST_UNSAVED 2
+
 /* What the host knows about the tokens that it is about to generate. Since 1.0. */
 typedef struct speculative_request {
     uint32_t struct_size;
@@ -343,10 +346,10 @@ typedef struct speculative_request {
     float temperature;
     /* For the draws of probabilistic drafting; LLAMA_DEFAULT_SEED for a random one. Since 1.1. */
     uint32_t seed;
-    /* Under `suffix` and `auto`, a request drafts from what earlier ones of the same scope have
-     * taught, and from no others. Null is the scope "". Since 1.2. */
+    /* A request drafts from what earlier ones of the same scope have taught, and from no
+     * others. Null is the scope "". Since 1.2. */
     const char *scope;
-    uint32_t flags;        /* 0 or SPECULATIVE_REQUEST_PRIVATE. Since 1.2. */
+    uint32_t flags;        /* SPECULATIVE_REQUEST_*, or 0. Since 1.2. */
     uint32_t n_corpus_ids; /* Since 1.2. */
     /* The corpora to draft from, which must be loaded; null for all. Since 1.2. */
     const char *const *corpus_ids;
@@ -461,8 +464,8 @@ SPECULATIVE_API speculative_status speculative_load_state(speculative_handle *ha
 /* ---- History ---- */
 
 /*
- * Drops what the requests of a scope have taught, or with null those of every scope. The tables of
- * the ngram-* kinds, which know no scopes, are dropped either way. It settles first. Since 1.2.
+ * Drops what the requests of a scope have taught, or with null those of every scope, and their
+ * text that has not been flushed. It settles first. Since 1.2.
  */
 SPECULATIVE_API speculative_status speculative_forget(speculative_handle *handle,
                                                       const char *scope);
@@ -540,6 +543,43 @@ SPECULATIVE_API speculative_status speculative_predictor_step(speculative_predic
 /* Fills `stats`. A draft is counted when the next step has judged it. Since 1.2. */
 SPECULATIVE_API speculative_status speculative_predictor_get_stats(speculative_predictor *predictor,
                                                                    speculative_stats *stats);
+
+/* ---- Writing files ---- */
+
+/*
+ * New contents for a file, such as a corpus index or a lookup cache, which take its place in one
+ * step. It holds the lock that speculative_flush takes. The rules for handles apply. Since 1.5.
+ */
+typedef struct speculative_output speculative_output;
+
+/* A flag of speculative_output_init: a new file is readable by its owner alone. Since 1.5. */
+#define SPECULATIVE_OUTPUT_PRIVATE 1
+
+/*
+ * Makes an output for a UTF-8 path, which the caller frees. It waits up to a minute for the lock. A
+ * symbolic link is followed, and an existing file keeps its permissions. Since 1.5.
+ */
+SPECULATIVE_API speculative_status speculative_output_init(const char *path, uint32_t flags,
+                                                           speculative_output **output);
+
+/* Appends bytes. Since 1.5. */
+SPECULATIVE_API speculative_status speculative_output_write(speculative_output *output,
+                                                            const uint8_t *bytes, uint64_t n_bytes);
+
+/*
+ * Appends records of a lookup cache. A row has six numbers: an n-gram filled up to four tokens with
+ * -1, a token that followed it, and how often. An n-gram's rows stand together in one call.
+ * Since 1.5.
+ */
+SPECULATIVE_API speculative_status speculative_output_write_counts(speculative_output *output,
+                                                                   const int32_t *rows,
+                                                                   uint64_t n_rows);
+
+/* Replaces the file durably. Whatever the result, only freeing may follow. Since 1.5. */
+SPECULATIVE_API speculative_status speculative_output_commit(speculative_output *output);
+
+/* Frees an output; null is ignored. Without a commit, the file stays as it was. Since 1.5. */
+SPECULATIVE_API void speculative_output_free(speculative_output *output);
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,5 @@
-// Takes a static and a dynamic cache file, reads a text, and prints upstream's ngram-cache draft
-// after each of its tokens from the fourth on. Before that, upstream reads out of bounds.
+// Takes a static and a dynamic cache file, reads a text, and prints llama.cpp's ngram-cache draft
+// after each of its tokens from the fourth on. Before that, llama.cpp reads out of bounds.
 
 #include <common/ngram-cache.cpp>
 #include <iostream>

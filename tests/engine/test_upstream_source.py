@@ -46,6 +46,6 @@ def architectures_that_record_layer_inputs():
 
 
 def test_heads_are_paired_only_with_architectures_that_record_layer_inputs():
-    ours = (NATIVE / "src/drafters/pairing.cpp").read_text(encoding="utf-8")
+    ours = (NATIVE / "src/llama/private/internals.cpp").read_text(encoding="utf-8")
     table = re.search(r"kRecordLayerInputs =([^;]*);", ours)[1]
     assert set(table.replace('"', " ").split()) == architectures_that_record_layer_inputs()

@@ -97,7 +97,8 @@ void searches_agree(const std::vector<Corpus> &corpora) {
                                           {text.end() - match.length, text.end()});
                 CHECK(match.total == expected.total);
                 Evidences evidences;
-                matches.propose(match, EvidenceKind::corpus, evidences);
+                static constexpr EvidenceKind kAny{"any", "any"};
+matches.propose(match, kAny, evidences);
                 check_followers(evidences, expected, match.total <= CorpusOccurrences::kSampleSize);
             }
         }
@@ -118,7 +119,7 @@ void check_cursor(const CorpusSource &source, const Cursor &cursor, const Tokens
     source.propose(cursor, text, all);
     for (const Evidence &evidence : all) {
         CHECK(length_of(evidence) <= best.length);
-        if (evidence.witness == EvidenceKind::corpus) {
+        if (evidence.kind->name == std::string_view("corpus")) {
             longest.push_back(evidence);
             continue;
         }
@@ -153,7 +154,7 @@ void sources_agree(const std::vector<Corpus> &corpora) {
     Tokens future = some_text(corpora, 500), text;
     for (int step = 0; text.size() + 20 < future.size(); ++step) {
         const bool without_first = step % 60 >= 50;
-        source.choose(without_first ? CorpusChoice({"1", "2", "absent"}) : CorpusChoice());
+        source.open_request({.corpus_choice = without_first ? CorpusChoice({"1", "2", "absent"}) : CorpusChoice()});
         std::vector<const Corpus *> loaded;
         for (size_t i = without_first ? 1 : 0; i < corpora.size(); ++i) {
             if (copies.count(std::to_string(i)) > 0) {
@@ -203,10 +204,10 @@ void any_bytes_are_safe(const std::vector<Corpus> &corpora) {
         }
         const Tokens text = some_text(corpora, 4);
         Evidences evidences;
-        Cursor cursor = source.follow(Span(text).slice(0, text.size() - 3), 0);
+        Cursor cursor = source.follow(TokenSpan(text).first(text.size() - 3), 0);
         for (size_t size = text.size() - 2; size <= text.size(); ++size) {
-            cursor = source.advance(cursor, Span(text).slice(0, size));
-            source.propose(cursor, Span(text).slice(0, size), evidences);
+            cursor = source.advance(cursor, TokenSpan(text).first(size));
+            source.propose(cursor, TokenSpan(text).first(size), evidences);
         }
         for (const Evidence &evidence : evidences) {
             CHECK(static_cast<uint32_t>(evidence.token) < corpora[0].vocabulary.n_tokens);

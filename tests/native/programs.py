@@ -17,7 +17,7 @@ def compile_program(name, sources, folder, flags=SANITIZERS):
     includes.append(upstream / "ggml" / "include")
     main = (Path(__file__).parent / name).with_suffix(".cpp")
     program = folder / main.stem
-    command = [os.environ.get("CXX", "c++"), "-std=c++17", "-O1", *flags, "-o", program]
+    command = [os.environ.get("CXX", "c++"), "-std=c++20", "-O1", *flags, "-o", program]
     command += [f"-I{include}" for include in includes]
     command += [main, *(NATIVE / "src" / s for s in sources)]
     subprocess.run(command, check=True)

@@ -1,4 +1,4 @@
-// Reads "n m" and a history, and prints upstream's ngram-simple draft after each of its tokens.
+// Reads "n m" and a history, and prints llama.cpp's ngram-simple draft after each of its tokens.
 
 #include <common/ngram-map.h>
 #include <iostream>

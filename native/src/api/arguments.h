@@ -1,7 +1,7 @@
 #pragma once
 
 #include "drafters/config.h"
-#include "drafters/drafter.h"
+#include "store/corpus/corpora.h"
 #include "speculative.h"
 
 namespace speculative {
@@ -14,6 +14,6 @@ Request read_request(const speculative_request *given, const Corpora &corpora);
 const char *read_kernel_name(const speculative_config *given);
 
 // A copy of a scope's name, or none for null.
-std::optional<std::string> read_scope(const char *name);
+Scope read_scope(const char *name);
 
 } // namespace speculative

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/declarations.h"
 #include "base/error.h"
 #include "base/token.h"
 
@@ -29,33 +30,34 @@ T *not_null(T *pointer, const char *name) {
     return pointer;
 }
 
-template <typename T>
-Span<T> array_of(const T *items, size_t count, const char *name) {
+inline void check_flags(uint32_t flags, uint32_t known) {
+    require((flags & ~known) == 0, SPECULATIVE_ERROR_ARGUMENT, "unknown flags ", flags, "; give 0 or those that speculative.h has for this call");
+}
+
+template <typename T> std::span<const T> array_of(const T *items, size_t count, const char *name) {
     return {count == 0 ? items : not_null(items, name), count};
 }
 
-// The bytes that the caller's struct and ours have in common. Its first version ended where
-// `oldest_size` says.
+// The bytes that the caller's struct and ours have in common.
 template <typename Struct>
-size_t shared_size(const Struct *theirs, const char *name, size_t oldest_size) {
+size_t shared_size(const Struct *theirs, const char *name) {
     const auto size = not_null(theirs, name)->struct_size;
-    require(size >= oldest_size, SPECULATIVE_ERROR_ARGUMENT, name, "->struct_size is ", size,
+    require(size >= kOldestSize<Struct>, SPECULATIVE_ERROR_ARGUMENT, name, "->struct_size is ", size,
             "; set it to the sizeof the struct");
     return std::min<size_t>(size, sizeof(Struct));
 }
 
 // A copy in which the fields that the caller does not know are zero.
 template <typename Struct>
-Struct read_struct(const Struct *theirs, const char *name, size_t oldest_size = sizeof(Struct)) {
+Struct read_struct(const Struct *theirs, const char *name) {
     Struct ours{};
-    std::memcpy(&ours, theirs, shared_size(theirs, name, oldest_size));
+    std::memcpy(&ours, theirs, shared_size(theirs, name));
     return ours;
 }
 
 template <typename Struct>
-void write_struct(Struct *theirs, const char *name, Struct ours,
-                  size_t oldest_size = sizeof(Struct)) {
-    const size_t size = shared_size(theirs, name, oldest_size);
+void write_struct(Struct *theirs, const char *name, Struct ours) {
+    const size_t size = shared_size(theirs, name);
     ours.struct_size = theirs->struct_size;
     std::memcpy(theirs, &ours, size);
 }

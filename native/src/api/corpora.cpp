@@ -22,7 +22,7 @@ VocabularyId identify(const llama_vocab *vocab) {
     uint64_t hash = fingerprint({});
     for (Token token = 0; token < n_tokens; ++token) {
         const char *text = has_text ? llama_vocab_get_text(vocab, token) : "";
-        hash = fingerprint(bytes_of(Span(text, std::strlen(text) + 1)), hash);
+        hash = fingerprint(bytes_of(text, std::strlen(text) + 1), hash);
     }
     return {hash, static_cast<uint32_t>(n_tokens)};
 }

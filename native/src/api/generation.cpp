@@ -16,15 +16,14 @@ speculative_status speculative_begin(speculative_handle *handle, int32_t seq_id,
 speculative_status speculative_set_request(speculative_handle *handle, int32_t seq_id,
                                            const speculative_request *request) {
     return with_handle(handle, [&](speculative_handle &self) {
-        self.driver.set_request(seq_id, read_request(request, *self.engine.chain().corpora()));
+        self.driver.set_request(seq_id, read_request(request, self.driver.engine().stepper().corpora()));
     });
 }
 
 speculative_status speculative_eval(speculative_handle *handle, int32_t seq_id,
                                     const int32_t *tokens, uint32_t n_tokens, uint32_t flags) {
     return with_handle(handle, [&](speculative_handle &self) {
-        require(flags <= SPECULATIVE_EVAL_ALL_LOGITS, SPECULATIVE_ERROR_ARGUMENT, "unknown flags ",
-                flags, "; give 0 or SPECULATIVE_EVAL_ALL_LOGITS");
+        check_flags(flags, SPECULATIVE_EVAL_ALL_LOGITS);
         self.driver.eval(seq_id, array_of(tokens, n_tokens, "tokens"), flags != 0);
     });
 }
@@ -47,21 +46,20 @@ speculative_status speculative_logits_row(speculative_handle *handle, int32_t se
 speculative_status speculative_token_source(speculative_handle *handle, int32_t seq_id,
                                             const char **source) {
     return with_handle(handle, [&](speculative_handle &self) {
-        *not_null(source, "source") = self.engine.sequence(seq_id).last_source;
+        *not_null(source, "source") = self.driver.engine().stepper().sequence(seq_id).last_source;
     });
 }
 
 speculative_status speculative_suggest(speculative_handle *handle, int32_t seq_id,
                                        const int32_t *tokens, uint32_t n_tokens) {
     return with_handle(handle, [&](speculative_handle &self) {
-        self.engine.suggest(seq_id, array_of(tokens, n_tokens, "tokens"));
+        self.driver.suggest(seq_id, array_of(tokens, n_tokens, "tokens"));
     });
 }
 
 speculative_status speculative_settle(speculative_handle *handle) {
     return with_handle(handle, [&](speculative_handle &self) {
-        self.driver.settle();
-        self.engine.contexts().target_rollback().make_copyable();
+        self.driver.settled().contexts().target_rollback().make_copyable();
     });
 }
 
@@ -70,7 +68,6 @@ speculative_status speculative_draft(speculative_handle *handle, int32_t seq_id,
     return with_handle(handle, [&](speculative_handle &self) {
         array_of(draft, capacity, "draft");
         not_null(n_draft, "n_draft");
-        self.driver.settle();
         *n_draft = self.loop.draft(seq_id, last_token, draft, capacity);
     });
 }
@@ -83,18 +80,16 @@ speculative_status speculative_process_batch(speculative_handle *handle,
         not_null(fields.positions, "batch->positions");
         not_null(fields.seq_ids, "batch->seq_ids");
         not_null(fields.outputs, "batch->outputs");
-        self.driver.settle();
         self.loop.process(fields);
-        self.driver.drop_logits(fields.seq_ids[fields.n_tokens - 1]);
+        
     });
 }
 
 speculative_status speculative_accept(speculative_handle *handle, int32_t seq_id,
                                       uint32_t n_accepted) {
     return with_handle(handle, [&](speculative_handle &self) {
-        self.driver.settle();
         self.loop.accept(seq_id, n_accepted);
-        self.driver.drop_logits(-1);
+        
     });
 }
 
@@ -103,8 +98,7 @@ speculative_status speculative_save_state(speculative_handle *handle, int32_t se
     return with_handle(handle, [&](speculative_handle &self) {
         not_null(state, "state");
         not_null(n_bytes, "n_bytes");
-        self.driver.settle();
-        self.saved_state = save_state(self.engine, seq_id);
+        self.saved_state = save_state(self.driver.settled(), seq_id);
         *state = self.saved_state.data();
         *n_bytes = self.saved_state.size();
     });
@@ -113,14 +107,13 @@ speculative_status speculative_save_state(speculative_handle *handle, int32_t se
 speculative_status speculative_load_state(speculative_handle *handle, int32_t seq_id,
                                           const uint8_t *state, uint64_t n_bytes) {
     return with_handle(handle, [&](speculative_handle &self) {
-        self.driver.settle();
-        load_state(self.engine, seq_id, array_of(state, n_bytes, "state"));
+        load_state(self.driver.settled(), seq_id, array_of(state, n_bytes, "state"));
     });
 }
 
 speculative_status speculative_get_stats(speculative_handle *handle, int32_t seq_id,
                                          speculative_stats *stats) {
     return with_handle(handle, [&](speculative_handle &self) {
-        write_struct(stats, "stats", self.engine.sequence(seq_id).stats);
+        write_struct(stats, "stats", self.driver.engine().stepper().sequence(seq_id).stats);
     });
 }

@@ -7,15 +7,14 @@
 
 struct speculative_handle {
     speculative_handle(const speculative_host &host, speculative::Config config)
-        : engine(host,
+        : driver(host,
                  speculative::corpora_for(host.corpora,
                                           llama_model_get_vocab(llama_get_model(host.target))),
-                 std::move(config)),
-          driver(engine), loop(engine) {}
+                 std::move(config)) {}
 
-    speculative::Engine engine;
+    
     speculative::Driver driver;
-    speculative::HostLoop loop;
+    speculative::HostLoop loop{driver};
     std::string profile_text; // backs speculative_info
     speculative::Bytes saved_state;
     speculative::Tokens history;

@@ -7,8 +7,7 @@ using namespace speculative;
 
 speculative_status speculative_forget(speculative_handle *handle, const char *scope) {
     return with_handle(handle, [&](speculative_handle &self) {
-        self.driver.settle();
-        self.engine.forget(read_scope(scope));
+        self.driver.settled().stepper().forget(read_scope(scope));
     });
 }
 
@@ -18,8 +17,7 @@ speculative_status speculative_get_history(speculative_handle *handle, const cha
         not_null(tokens, "tokens");
         not_null(n_tokens, "n_tokens");
         const std::string name = not_null(scope, "scope");
-        self.driver.settle();
-        self.history = self.engine.history(name);
+        self.history = self.driver.settled().stepper().history(name);
         *tokens = self.history.data();
         *n_tokens = self.history.size();
     });

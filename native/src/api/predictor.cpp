@@ -38,7 +38,7 @@ speculative_status speculative_predictor_begin(speculative_predictor *predictor,
                                                const int32_t *tokens, uint32_t n_tokens) {
     return with_handle(predictor, [&](Predictor &self) {
         self.begin(array_of(tokens, n_tokens, "tokens"),
-                   read_request(request, *self.chain().corpora()));
+                   read_request(request, self.stepper().corpora()));
     });
 }
 
@@ -62,5 +62,5 @@ speculative_status speculative_predictor_step(speculative_predictor *predictor,
 speculative_status speculative_predictor_get_stats(speculative_predictor *predictor,
                                                    speculative_stats *stats) {
     return with_handle(predictor,
-                       [&](Predictor &self) { write_struct(stats, "stats", self.stats()); });
+                       [&](Predictor &self) { write_struct(stats, "stats", self.stepper().sequence(0).stats); });
 }

@@ -12,7 +12,7 @@ using namespace speculative;
 
 namespace {
 
-constexpr size_t kOldestRequirements = offsetof(speculative_requirements, n_branch_seqs);
+
 
 speculative_requirements inspect(const speculative_config *given, const char *target_path,
                                  const char *draft_path) {
@@ -21,18 +21,18 @@ speculative_requirements inspect(const speculative_config *given, const char *ta
     std::optional<ModelFacts> draft;
     if (draft_path != nullptr) {
         draft = ModelFacts::of_file(draft_path);
-    } else if (target.has_mtp && (config.uses("auto") || config.uses("draft-mtp"))) {
+    } else if (target.has_mtp && (config.has(&Kind::is_automatic) || config.model() == DraftModel::mtp)) {
         draft = target;
     }
     pair_models(config, target, draft ? &*draft : nullptr);
 
     speculative_requirements needs{};
     if (draft) {
-        needs.draft_context = config.uses("draft-mtp") ? SPECULATIVE_DRAFT_CONTEXT_MTP
+        needs.draft_context = config.model() == DraftModel::mtp ? SPECULATIVE_DRAFT_CONTEXT_MTP
                                                        : SPECULATIVE_DRAFT_CONTEXT_DEFAULT;
     }
-    needs.n_rs_seq = snapshots_wanted(config);
-    needs.n_branch_seqs = branch_sequences_wanted(config);
+    needs.n_rs_seq = config.n_snapshots();
+    needs.n_branch_seqs = config.n_leaves(true) - 1;
     needs.kernel = choose_kernel(read_kernel_name(given), target.formats);
     return needs;
 }
@@ -64,8 +64,7 @@ speculative_status speculative_inspect(const speculative_config *config, const c
     return barrier([&] {
         check_llama_cpp();
         write_struct(requirements, "requirements",
-                     inspect(config, not_null(target_path, "target_path"), draft_path),
-                     kOldestRequirements);
+                     inspect(config, not_null(target_path, "target_path"), draft_path));
     });
 }
 
@@ -74,11 +73,11 @@ speculative_status speculative_inspect_model(const speculative_config *config,
                                              speculative_requirements *requirements) {
     return barrier([&] {
         check_llama_cpp();
-        auto needs = read_struct(requirements, "requirements", kOldestRequirements);
+        auto needs = read_struct(requirements, "requirements");
         not_null(target, "target");
-        const bool wanted = read_config(config).has("tree_branches") || rows_are_cheap(target);
+        const bool wanted = read_config(config).options().tree_branches || rows_are_cheap(target);
         needs.n_branch_seqs = branch_sequences_for(target, wanted ? needs.n_branch_seqs : 0);
-        write_struct(requirements, "requirements", needs, kOldestRequirements);
+        write_struct(requirements, "requirements", needs);
     });
 }
 
@@ -87,7 +86,7 @@ speculative_status speculative_init(const speculative_config *config, const spec
     return barrier([&] {
         check_llama_cpp();
         not_null(handle, "handle");
-        const auto fields = read_struct(host, "host", offsetof(speculative_host, n_branch_seqs));
+        const auto fields = read_struct(host, "host");
         not_null(fields.target, "host->target");
         *handle = std::make_unique<speculative_handle>(fields, read_config(config)).release();
     });
@@ -96,19 +95,13 @@ speculative_status speculative_init(const speculative_config *config, const spec
 speculative_status speculative_configure(speculative_handle *handle,
                                          const speculative_config *config) {
     return with_handle(handle, [&](speculative_handle &self) {
-        Config wanted = read_config(config);
-        self.driver.settle();
-        self.engine.configure(std::move(wanted));
+        self.driver.settled().configure(read_config(config));
     });
 }
 
 speculative_status speculative_flush(speculative_handle *handle) {
     return with_handle(handle, [](speculative_handle &self) {
-        if (self.engine.has_files_to_save()) {
-            // Accepted guesses only join the text once they are settled.
-            self.driver.settle();
-            self.engine.flush();
-        }
+        self.driver.flush();
     });
 }
 
@@ -121,8 +114,8 @@ void speculative_free(speculative_handle *handle) {
 
 speculative_status speculative_get_info(speculative_handle *handle, speculative_info *info) {
     return with_handle(handle, [&](speculative_handle &self) {
-        Contexts &contexts = self.engine.contexts();
-        const DrafterChain &chain = self.engine.chain();
+        const Contexts &contexts = self.driver.engine().contexts();
+        const DrafterChain &chain = self.driver.engine().stepper().chain();
         const Rollback *draft = contexts.draft_rollback();
         self.profile_text = contexts.profile_text();
         write_struct(info, "info",
@@ -130,7 +123,6 @@ speculative_status speculative_get_info(speculative_handle *handle, speculative_
                       draft != nullptr ? draft->type() : SPECULATIVE_ROLLBACK_NONE,
                       static_cast<uint32_t>(chain.max_draft()), chain.kinds().c_str(),
                       self.profile_text.c_str(), chain.max_leaves(),
-                      attached_kernel(contexts.target().model())},
-                     offsetof(speculative_info, max_branches));
+                      attached_kernel(contexts.target().model())});
     });
 }

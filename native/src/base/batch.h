@@ -30,12 +30,12 @@ inline void fill_batch(Batch &batch, SeqId seq, size_t position, TokenSpan token
 
 // Calls `visit` with each stretch of rows that belong to one sequence.
 template <typename Visit>
-void for_each_run(Span<Row> rows, const Visit &visit) {
+void for_each_run(std::span<const Row> rows, const Visit &visit) {
     for (size_t first = 0, end = 0; first < rows.size(); first = end) {
         while (end < rows.size() && rows[end].seq == rows[first].seq) {
             ++end;
         }
-        visit(rows.slice(first, end));
+        visit(rows.subspan(first, end - first));
     }
 }
 

@@ -6,6 +6,9 @@
 
 namespace speculative {
 
+// A row of logits for each node of a draft.
+using LogitRows = std::span<const std::span<const float>>;
+
 // Guesses at what follows a token. Node 0 is that token, and a parent stands before its children.
 // The target decodes the nodes in this order, so a node's index is its row in the batch.
 class Draft {

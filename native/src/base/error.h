@@ -43,11 +43,6 @@ void require(bool condition, speculative_status status, const Parts &...parts) {
     }
 }
 
-inline void check_tokens(TokenSpan tokens, size_t n_vocab, Token lowest = 0) {
-    for (const Token token : tokens) {
-        require(token >= lowest && token < static_cast<Token>(n_vocab), SPECULATIVE_ERROR_ARGUMENT,
-                "token id ", token, " is out of range; the vocabulary has ids 0 to ", n_vocab - 1);
-    }
-}
+
 
 } // namespace speculative

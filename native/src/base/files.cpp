@@ -28,6 +28,7 @@ constexpr std::chrono::seconds kLockPatience(60);
 constexpr std::chrono::milliseconds kLockInterval(5);
 constexpr int kMostLinks = 40;
 constexpr int kOwnerOnly = 0600;
+constexpr int kAnyone = 0666;
 
 // Each of these tells of failure through its result and errno.
 #ifdef _WIN32
@@ -95,7 +96,7 @@ bool try_lock(std::FILE *file) {
     if (flock(fileno(file), LOCK_EX | LOCK_NB) != 0 || fstat(fileno(file), &facts) != 0) {
         return false;
     }
-    // Some versions of filelock delete the file as they release it.
+    // Its last holder deletes the file.
     errno = EWOULDBLOCK;
     return facts.st_nlink > 0;
 }
@@ -135,7 +136,7 @@ bool sync_folder(const Path &folder) {
 void check(bool succeeded, const char *action, const Path &path, const char *remedy) {
     if (!succeeded) {
         const std::string cause = std::generic_category().message(errno);
-        fail(SPECULATIVE_ERROR_FILE, "cannot ", action, " ", path.u8string(), ": ", cause, "; ",
+        fail(SPECULATIVE_ERROR_FILE, "cannot ", action, " ", utf8(path), ": ", cause, "; ",
              remedy);
     }
 }
@@ -145,8 +146,16 @@ void check_read(bool succeeded, const Path &path) {
 }
 
 void check_saved(bool succeeded, const Path &path) {
-    check(succeeded, "save the lookup cache", path,
-          "the file is as it was, so put that right and save again");
+    check(succeeded, "write", path,
+          "the file is as it was, so put that right and try again");
+}
+
+// Opening a pipe would wait for a writer, and a device must never be replaced.
+void check_regular(const Path &path) {
+    std::error_code error;
+    const fs::file_status status = fs::status(path, error);
+    require(!fs::exists(status) || fs::is_regular_file(status), SPECULATIVE_ERROR_FILE, utf8(path),
+            " is not a regular file; give the path of one");
 }
 
 Path with_suffix(Path path, const char *suffix) {
@@ -155,16 +164,21 @@ Path with_suffix(Path path, const char *suffix) {
 
 } // namespace
 
-Path real_path(const std::string &utf8) {
+std::string utf8(const Path &path) {
+    const std::u8string text = path.u8string();
+    return {text.begin(), text.end()};
+}
+
+Path real_path(const std::string &name) {
     try {
-        Path path = fs::weakly_canonical(fs::absolute(fs::u8path(utf8)));
+        Path path = fs::weakly_canonical(fs::absolute(std::u8string(name.begin(), name.end())));
         // That leaves a link to a file which is yet to be made.
         for (int n = 0; n < kMostLinks && fs::is_symlink(path); ++n) {
             path = fs::weakly_canonical(path.parent_path() / fs::read_symlink(path));
         }
         return path;
     } catch (const fs::filesystem_error &error) {
-        fail(SPECULATIVE_ERROR_FILE, "cannot reach the lookup cache ", utf8, ": ",
+        fail(SPECULATIVE_ERROR_FILE, "cannot reach ", name, ": ",
              error.code().message(), "; check its path and permissions");
     }
 }
@@ -175,18 +189,14 @@ bool may_exist(const Path &path) {
 }
 
 void check_replaceable(const Path &path) {
-    check(may_write(path.parent_path() / "."), "save a lookup cache in", path.parent_path(),
+    check(may_write(path.parent_path() / "."), "write in", path.parent_path(),
           "choose a folder that exists and that you may write to");
-    check(!may_exist(path) || may_write(path), "write to the lookup cache", path,
-          "make it writable, or give it as lookup_cache_static");
+    check(!may_exist(path) || may_write(path), "write", path, "make it writable, or name another file");
+    check_regular(path);
 }
 
 InputFile::InputFile(const Path &path) : path_(path) {
-    // Opening a pipe would wait for a writer, and a device must never be replaced.
-    std::error_code error;
-    const fs::file_status status = fs::status(path, error);
-    require(!fs::exists(status) || fs::is_regular_file(status), SPECULATIVE_ERROR_FILE,
-            "the lookup cache ", path.u8string(), " is not a regular file; give the path of one");
+    check_regular(path);
     file_ = open_file(path, O_RDONLY, "rb");
     check_read(file_ && measure(file_.get(), size_), path);
 }
@@ -194,31 +204,34 @@ InputFile::InputFile(const Path &path) : path_(path) {
 void InputFile::read(void *bytes, size_t n_bytes) {
     const bool whole = std::fread(bytes, 1, n_bytes, file_.get()) == n_bytes;
     check_read(std::ferror(file_.get()) == 0, path_);
-    require(whole, SPECULATIVE_ERROR_FILE, "the lookup cache ", path_.u8string(),
+    require(whole, SPECULATIVE_ERROR_FILE, "the lookup cache ", utf8(path_),
             " shrank as it was read; try again once nothing else is writing it");
 }
 
-FileLock::FileLock(const Path &path) {
-    const Path name = with_suffix(path, ".lock");
+FileLock::FileLock(const Path &path) : path_(with_suffix(path, ".lock")) {
+check_replaceable(path);
     const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
     for (;; std::this_thread::sleep_for(kLockInterval)) {
-        file_ = open_file(name, O_RDWR | O_CREAT, "r+b", 0666);
+        file_ = open_file(path_, O_RDWR | O_CREAT, "r+b", kAnyone);
         if (file_ && try_lock(file_.get())) {
             return;
         }
-        check(file_ && errno == EWOULDBLOCK, "lock", name,
-              "the cache is as it was, so put that right and save again");
+        check(file_ && errno == EWOULDBLOCK, "lock", path_, "the file is as it was, so put that right and try again");
         require(std::chrono::steady_clock::now() < deadline, SPECULATIVE_ERROR_FILE,
-                "another process has held ", name.u8string(), " for ", kLockPatience.count(),
+                "another process has held ", utf8(path_), " for ", kLockPatience.count(),
                 " s; save again once it has finished");
     }
 }
 
-Replacement::Replacement(const Path &path) : path_(path), temporary_(with_suffix(path, ".saving")) {
+FileLock::~FileLock() {
+    std::error_code ignored;
+    fs::remove(path_, ignored);
+}
+
+Replacement::Replacement(const Path &path, bool is_private) : path_(path), lock_(path), temporary_(with_suffix(path, ".saving")) {
     std::error_code ignored;
     fs::remove(temporary_, ignored); // left by a process that was killed
-    // The n-grams give away much of the text, so a new file is private.
-    file_ = open_file(temporary_, O_WRONLY | O_CREAT | O_EXCL, "wb", kOwnerOnly);
+    file_ = open_file(temporary_, O_WRONLY | O_CREAT | O_EXCL, "wb", is_private || may_exist(path) ? kOwnerOnly : kAnyone);
     check_saved(file_ != nullptr, path_);
 }
 
@@ -229,7 +242,7 @@ Replacement::~Replacement() {
 }
 
 void Replacement::write(const void *bytes, size_t n_bytes) {
-    check_saved(std::fwrite(bytes, 1, n_bytes, file_.get()) == n_bytes, path_);
+    check_saved(n_bytes == 0 || std::fwrite(bytes, 1, n_bytes, file_.get()) == n_bytes, path_);
 }
 
 void Replacement::commit() {
@@ -241,7 +254,7 @@ void Replacement::commit() {
 
 void sync_folder_of(const Path &path) {
     check(sync_folder(path.parent_path()), "sync the folder of", path,
-          "the cache was saved, but a loss of power could undo that");
+          "it was written, but a loss of power could undo that");
 }
 
 int process_id() {

@@ -1,4 +1,4 @@
-// All that the caches need of the operating system. Failures are thrown as SPECULATIVE_ERROR_FILE.
+// All that we need of the operating system. Failures are thrown as SPECULATIVE_ERROR_FILE.
 
 #pragma once
 
@@ -21,6 +21,8 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 // to every process that takes its lock. The file need not exist.
 Path real_path(const std::string &utf8);
 
+std::string utf8(const Path &path);
+
 // False only if there is certainly no such file.
 bool may_exist(const Path &path);
 
@@ -40,19 +42,24 @@ class InputFile {
     uint64_t size_ = 0;
 };
 
-// Holds PATH.lock as Python's filelock does, having waited up to a minute for it.
+// Holds PATH.lock, having waited up to a minute for it.
 class FileLock {
   public:
     explicit FileLock(const Path &path);
+    FileLock(const FileLock &) = delete;
+    FileLock &operator=(const FileLock &) = delete;
+    ~FileLock();
 
   private:
+    Path path_;
     File file_;
 };
 
-// New contents for a file, gathered in PATH.saving. The caller holds the file's lock.
+// New contents for a file, gathered in PATH.saving under the file's lock.
 class Replacement {
   public:
-    explicit Replacement(const Path &path);
+    // A file keeps its permissions. A new one that is private is its owner's alone.
+Replacement(const Path &path, bool is_private);
     Replacement(const Replacement &) = delete;
     Replacement &operator=(const Replacement &) = delete;
     ~Replacement();
@@ -64,7 +71,8 @@ class Replacement {
 
   private:
     Path path_;
-    Path temporary_;
+    FileLock lock_;
+Path temporary_;
     File file_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <algorithm>
+#include <span>
 #include <vector>
 
 namespace speculative {
@@ -13,39 +15,21 @@ using SeqId = int32_t;
 // Stands in a history for a position that an embedding filled.
 constexpr Token kNoToken = -1;
 
-// A borrowed array.
-template <typename T>
-class Span {
-  public:
-    Span() = default;
-    Span(const T *data, size_t size) : data_(data), size_(size) {}
-    Span(const std::vector<T> &values) : Span(values.data(), values.size()) {}
-
-    const T *begin() const { return data_; }
-    const T *end() const { return data_ + size_; }
-    size_t size() const { return size_; }
-    bool empty() const { return size_ == 0; }
-    const T &operator[](size_t index) const { return data_[index]; }
-    Span slice(size_t from, size_t to) const { return {data_ + from, to - from}; }
-
-  private:
-    const T *data_ = nullptr;
-    size_t size_ = 0;
-};
-
-using TokenSpan = Span<Token>;
+using ByteSpan = std::span<const uint8_t>;
+using TokenSpan = std::span<const Token>;
 
 struct Candidate {
     Token token;
     float chance;
 };
 
+// The difference, or 0.
+inline uint64_t less(uint64_t a, uint64_t b) {
+return a > b ? a - b : 0;
+}
+
 inline size_t common_prefix(TokenSpan a, TokenSpan b) {
-    size_t n = 0;
-    while (n < a.size() && n < b.size() && a[n] == b[n]) {
-        ++n;
-    }
-    return n;
+    return std::ranges::mismatch(a, b).in1 - a.begin();
 }
 
 } // namespace speculative

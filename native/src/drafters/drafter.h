@@ -3,39 +3,27 @@
 #include "base/batch.h"
 #include "base/bytes.h"
 #include "base/draft.h"
-#include "store/corpus/corpora.h"
-
-#include <optional>
-#include <string>
+#include "base/scope_state.h"
+#include "drafters/config.h"
 
 namespace speculative {
 
-// How the target samples. At a temperature of 0, a drafter gives its likeliest tokens.
-struct Sampling {
-    float temperature = 0;
-    uint32_t seed = 0;
-};
+class Caches;
+class Contexts;
+class Corpora;
+class CostProfile;
+class ModelDrafter;
 
-// What the host said of a sequence's request.
-struct Request {
-    Sampling sampling;
-    uint32_t max_tokens = 0;
-    std::optional<std::string> scope = ""; // none if it is private
-    CorpusChoice corpus_choice = std::nullopt;
-};
-
-// The room that a draft has to branch in. A drafter is free to ignore it.
-struct TreeRoom {
-    size_t n_leaves = 1;
-    size_t n_guesses = 0;
-};
-
-struct DraftRequest {
-    SeqId seq;
-    const Tokens &history; // what stands before the draft's root
-    size_t limit;          // of guesses in a row; at least 1
-    Sampling sampling{};
-    TreeRoom tree{};
+// What drafters work with, and the room that their drafts have.
+struct DrafterEnvironment {
+    const llama_vocab *vocab;
+    std::shared_ptr<const Corpora> corpora;
+    size_t n_sequences;
+    size_t max_guesses;
+    size_t max_leaves;
+    Contexts *contexts = nullptr;         // null where no model is run
+    const CostProfile *profile = nullptr; // in place of the contexts' own
+    Caches *caches = nullptr;
 };
 
 // One kind of speculation. The engine has checked every argument and the order of the calls.
@@ -45,6 +33,10 @@ class Drafter {
 
     // The longest draft that it would make.
     virtual size_t max_draft() const = 0;
+
+    // From here on, nothing that the sequence has taught may show in its drafts or in their cost,
+    // except through `scope`. It comes before any other call for the sequence.
+    virtual void enter_scope(SeqId seq, const SharedScope &scope) = 0;
 
     // The sequence's next drafts are for this request.
     virtual void open_request(SeqId /*seq*/, const Request & /*request*/) {}
@@ -59,39 +51,33 @@ class Drafter {
 
     // That batch held `draft`, whose root ends `history`. `logits` has a row for each node.
     virtual void scored(SeqId /*seq*/, const Tokens & /*history*/, const Draft & /*draft*/,
-                        Span<Span<float>> /*logits*/) {}
+                        LogitRows /*logits*/) {}
 
     // Adds guesses, or none, to a draft that holds only its root.
     virtual void draft(const DraftRequest &request, Draft &draft) = 0;
 
     // The distribution that guess `index` of its last draft was drawn from, if it was drawn.
-    virtual Span<Candidate> odds(size_t /*index*/) { return {}; }
+    virtual std::span<const Candidate> odds(size_t /*index*/) { return {}; }
 
     // A verified draft, this drafter's if `own`, ended with `n_accepted` guesses kept. They are
     // already in `history`.
     virtual void accept(SeqId /*seq*/, const Tokens & /*history*/, size_t /*n_accepted*/,
                         bool /*own*/) {}
+
+    // Itself or a part of it, or null.
+    virtual ModelDrafter *model() { return nullptr; }
 };
 
-// A drafter that runs a model, so that drafting takes time worth planning for.
-class ModelDrafter : public Drafter {
-  public:
-    void draft(const DraftRequest &request, Draft &draft) override {
-        std::vector<float> unused;
-        guess(request, 0, draft, unused);
+template <typename T>
+std::unique_ptr<Drafter> make_drafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment) {
+    if constexpr (std::is_base_of_v<ModelDrafter, T>) {
+        if (T::longest_draft(config, kind, environment) == 0) {
+            return nullptr;
+        }
     }
+    return std::make_unique<T>(config, kind, environment);
+}
 
-    // How many decodes of the draft context a draft of `n_guesses` takes.
-    virtual double n_decodes(size_t n_guesses) const = 0;
 
-    // Like draft(), but may stop once the product of its confidences falls below `worthwhile`.
-    // Gives one confidence per guess, or none if the kind does not tell.
-    virtual void guess(const DraftRequest &request, float worthwhile, Draft &draft,
-                       std::vector<float> &confidences) = 0;
-
-    // What it could not work out again from a sequence's tokens.
-    virtual Bytes save(SeqId /*seq*/) { return {}; }
-    virtual bool load(SeqId /*seq*/, Span<uint8_t> /*state*/) { return false; }
-};
 
 } // namespace speculative

@@ -8,15 +8,31 @@
 
 namespace speculative {
 
+Engine &Driver::settled() {
+    settle();
+    return engine_;
+}
+
+void Driver::flush() {
+    if (stepper_.has_files_to_save()) {
+        settle(); // accepted guesses only join the text then
+        stepper_.flush();
+    }
+}
+
+void Driver::suggest(SeqId seq, TokenSpan tokens) {
+    Sequence &state = stepper_.sequence(seq);
+    stepper_.check_tokens(tokens);
+    state.suggestion.assign(tokens.begin(), tokens.end());
+}
+
 void Driver::begin(SeqId seq, TokenSpan tokens) {
-    engine_.sequence(seq);
+    stepper_.sequence(seq);
     settle();
     const bool others = logits_.seq >= 0 && logits_.seq != seq;
     const size_t n_held = engine_.target().n_held(seq);
-    const Sequence &state = engine_.sequence(seq);
-    const bool same_text = state.tokens.size() == tokens.size() &&
-                           common_prefix(state.tokens, tokens) == tokens.size();
-    if (!same_text) {
+    const Sequence &state = stepper_.sequence(seq);
+    if (!std::ranges::equal(state.tokens, tokens)) {
         host_row_owner_.reset();
     }
     const bool logits_apply = engine_.begin(seq, tokens) && host_row_owner_.value_or(seq) == seq;
@@ -25,16 +41,16 @@ void Driver::begin(SeqId seq, TokenSpan tokens) {
 }
 
 void Driver::set_request(SeqId seq, Request request) {
-    engine_.sequence(seq);
+    stepper_.sequence(seq);
     if (logits_.seq == seq && logits_.verifying) {
         settle(); // the last request's output ends with the guesses that were accepted
     }
-    engine_.set_request(seq, std::move(request));
+    stepper_.set_request(seq, std::move(request));
 }
 
 void Driver::eval(SeqId seq, TokenSpan tokens, bool all_logits) {
-    Sequence &state = engine_.sequence(seq);
-    engine_.check_tokens(tokens);
+    Sequence &state = stepper_.sequence(seq);
+    stepper_.check_tokens(tokens);
     const bool current = logits_.seq == seq;
     if (tokens.empty() || (current && tokens.size() == 1 && advance(seq, tokens[0]))) {
         return;
@@ -43,9 +59,9 @@ void Driver::eval(SeqId seq, TokenSpan tokens, bool all_logits) {
     require(!all_logits || std::min(tokens.size(), target.n_batch()) <= target.n_outputs(),
             SPECULATIVE_ERROR_ARGUMENT, "the context keeps logits for ", target.n_outputs(),
             " tokens of a batch; raise n_outputs_max or evaluate fewer at a time");
-    require(state.phase != Phase::verified || (current && logits_.verifying),
-            SPECULATIVE_ERROR_CALL_ORDER, "sequence ", seq,
-            " has a verified draft; call speculative_accept first");
+    if (!current || !logits_.verifying) {
+require_no_verified_draft(state, seq);
+}
     require((target.n_held(seq) == 0) == state.tokens.empty(), SPECULATIVE_ERROR_CALL_ORDER,
             "the host changed the memory of sequence ", seq, "; call speculative_begin first");
 
@@ -61,7 +77,7 @@ void Driver::eval(SeqId seq, TokenSpan tokens, bool all_logits) {
 }
 
 bool Driver::advance(SeqId seq, Token token) {
-    Sequence &state = engine_.sequence(seq);
+    Sequence &state = stepper_.sequence(seq);
     const int32_t node = logits_.verifying ? state.draft.child(logits_.row, token) : Draft::kNoNode;
     if (node == Draft::kNoNode) {
         return false;
@@ -73,7 +89,7 @@ bool Driver::advance(SeqId seq, Token token) {
 }
 
 void Driver::verify(SeqId seq, Token token) {
-    Sequence &state = engine_.sequence(seq);
+    Sequence &state = stepper_.sequence(seq);
     const Draft &draft = engine_.draft(seq, token, SIZE_MAX, true);
     {
         const Stopwatch stopwatch(state.stats.draft_ns);
@@ -94,11 +110,11 @@ void Driver::verify(SeqId seq, Token token) {
 }
 
 void Driver::prefill(SeqId seq, TokenSpan tokens, bool all_logits) {
-    Sequence &state = engine_.sequence(seq);
+    Sequence &state = stepper_.sequence(seq);
     state.phase = Phase::idle;
     const size_t n_batch = engine_.target().n_batch();
     for (size_t from = 0; from < tokens.size(); from += n_batch) {
-        const TokenSpan chunk = tokens.slice(from, std::min(tokens.size(), from + n_batch));
+        const TokenSpan chunk = tokens.subspan(from, std::min(tokens.size() - from, n_batch));
         fill_batch(batch_, seq, state.tokens.size(), chunk, all_logits);
         decode(seq, state.stats.prompt_ns);
     }
@@ -111,7 +127,7 @@ void Driver::decode(SeqId seq, uint64_t &nanoseconds) {
         engine_.target().decode(batch_);
         llama_synchronize(engine_.target().raw());
     } catch (const Error &) {
-        engine_.sequence(seq).phase = Phase::idle;
+        stepper_.sequence(seq).phase = Phase::idle;
         engine_.roll_back(seq);
         throw;
     }
@@ -120,7 +136,7 @@ void Driver::decode(SeqId seq, uint64_t &nanoseconds) {
 }
 
 int32_t Driver::logits_row(SeqId seq) {
-    engine_.sequence(seq);
+    stepper_.sequence(seq);
     require(logits_.seq == seq, SPECULATIVE_ERROR_CALL_ORDER,
             "the target's logits are not those of sequence ", seq,
             "; call speculative_eval with its next token first");
@@ -129,12 +145,12 @@ int32_t Driver::logits_row(SeqId seq) {
 
 Token Driver::sample(SeqId seq, llama_sampler *sampler) {
     const int32_t row = logits_row(seq);
-    Sequence &state = engine_.sequence(seq);
+    Sequence &state = stepper_.sequence(seq);
     speculative_stats &stats = state.stats;
     const Stopwatch stopwatch(stats.sample_ns);
     // Drawn guesses form a chain, so the one after row `row` is guess `row`.
     const bool guessed = logits_.verifying && row < state.draft.last() && state.author != nullptr;
-    const auto odds = guessed ? state.author->odds(row) : Span<Candidate>();
+    const auto odds = guessed ? state.author->odds(row) : std::span<const Candidate>();
     const Token token = odds.empty()
                             ? sampler_.sample(sampler, row)
                             : sampler_.sample_by_rejection(sampler, row, state.draft[row + 1].token,

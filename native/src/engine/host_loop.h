@@ -1,13 +1,13 @@
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/driver.h"
 
 namespace speculative {
 
 // The engine as a host that decodes for itself sees it.
 class HostLoop {
   public:
-    explicit HostLoop(Engine &engine) : engine_(engine) {}
+    explicit HostLoop(Driver &driver) : driver_(driver) {}
 
     // Returns how many guesses it wrote.
     size_t draft(SeqId seq, Token last, Token *guesses, size_t capacity);
@@ -15,9 +15,9 @@ class HostLoop {
     void accept(SeqId seq, size_t n_accepted);
 
   private:
-    void check_run(Span<Row> rows);
+    void check_run(Engine &engine, std::span<const Row> rows);
 
-    Engine &engine_;
+    Driver &driver_;
     Batch batch_;
     std::vector<SeqId> seen_;
 };

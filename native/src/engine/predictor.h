@@ -1,6 +1,7 @@
 #pragma once
 
-#include "drafters/chain.h"
+#include "engine/stepper.h"
+#include "plan/cost_profile.h"
 
 namespace speculative {
 
@@ -10,22 +11,15 @@ class Predictor {
     Predictor(const speculative_predictor_host &host, std::shared_ptr<const Corpora> corpora,
               Config config);
 
-    void begin(TokenSpan prompt, const Request &request);
+    void begin(TokenSpan prompt, Request request);
     // Appends `tokens`, and drafts at most `capacity` guesses at what follows them.
     const Draft &step(TokenSpan tokens, size_t capacity);
 
-    const DrafterChain &chain() const { return chain_; }
-    const speculative_stats &stats() const { return stats_; }
+    const Stepper &stepper() const { return stepper_; }
 
   private:
-    size_t n_vocab_;
     CostProfile profile_;
-    ScopeStore knowledge_;
-    DrafterChain chain_;
-    Tokens history_; // the text before the draft's root
-    Draft draft_;
-    Drafter *author_ = nullptr;
-    speculative_stats stats_{};
+    Stepper stepper_;
 };
 
 } // namespace speculative

@@ -1,6 +1,7 @@
 #include "engine/saved_state.h"
 
 #include "base/error.h"
+#include "drafters/llama_cpp/model_drafter.h"
 
 namespace speculative {
 namespace {
@@ -16,12 +17,12 @@ struct Header {
     uint64_t payload;
 };
 
-Header describe(Engine &engine, SeqId seq, Span<uint8_t> payload) {
-    const Sequence &state = engine.sequence(seq);
+Header describe(Engine &engine, SeqId seq, ByteSpan payload) {
+    const Sequence &state = engine.stepper().sequence(seq);
     require(state.begun && state.phase != Phase::verified, SPECULATIVE_ERROR_CALL_ORDER,
             "sequence ", seq, " is not between steps; begin it, or accept its draft, first");
     const Context *draft = engine.contexts().draft();
-    return {kMagic, kFormat, fingerprint(bytes_of(Span(state.tokens))),
+    return {kMagic, kFormat, fingerprint(bytes_of(state.tokens.data(), state.tokens.size())),
             draft == nullptr || payload.empty() ? 0 : llama_model_n_params(draft->model()),
             fingerprint(payload)};
 }
@@ -29,8 +30,8 @@ Header describe(Engine &engine, SeqId seq, Span<uint8_t> payload) {
 } // namespace
 
 Bytes save_state(Engine &engine, SeqId seq) {
-    engine.sequence(seq);
-    ModelDrafter *drafter = engine.chain().costly();
+    engine.stepper().sequence(seq);
+    ModelDrafter *drafter = engine.stepper().chain().model();
     const Bytes payload = drafter != nullptr ? drafter->save(seq) : Bytes();
     Bytes state;
     append_bytes(state, describe(engine, seq, payload));
@@ -38,7 +39,7 @@ Bytes save_state(Engine &engine, SeqId seq) {
     return state;
 }
 
-void load_state(Engine &engine, SeqId seq, Span<uint8_t> state) {
+void load_state(Engine &engine, SeqId seq, ByteSpan state) {
     Header saved{};
     const bool recognised = take_bytes(state, saved) && saved.magic == kMagic;
     require(!recognised || saved.format == kFormat, SPECULATIVE_ERROR_VERSION,
@@ -48,7 +49,7 @@ void load_state(Engine &engine, SeqId seq, Span<uint8_t> state) {
             "the state is damaged or is not from speculative_save_state; go on without it");
     require(saved.tokens == expected.tokens, SPECULATIVE_ERROR_CALL_ORDER,
             "the state is of other tokens; restore the target and begin with its tokens first");
-    ModelDrafter *drafter = engine.chain().costly();
+    ModelDrafter *drafter = engine.stepper().chain().model();
     require(state.empty() || (drafter != nullptr && saved.draft_model == expected.draft_model &&
                               drafter->load(seq, state)),
             SPECULATIVE_ERROR_INCOMPATIBLE,

@@ -47,7 +47,7 @@ int32_t Context::stage_token(const Row &row) {
     return index;
 }
 
-int32_t Context::try_decode(const Batch &batch, Span<float> embedding) {
+int32_t Context::try_decode(const Batch &batch, std::span<const float> embedding) {
     llama_batch_ext *staged = staged_.get();
     llama_batch_ext_clear(staged);
     for (const Row &row : batch) {
@@ -61,7 +61,7 @@ int32_t Context::try_decode(const Batch &batch, Span<float> embedding) {
             stage_zero_state(index);
         }
         if (!embedding.empty()) {
-            llama_batch_ext_set_embd_token(staged, index, {embedding.begin(), 1, embedding.size()});
+            llama_batch_ext_set_embd_token(staged, index, {embedding.data(), 1, embedding.size()});
         }
     }
     return llama_process(context_, LLAMA_PROCESS_TYPE_DECODE, staged);
@@ -78,7 +78,7 @@ void Context::decode(const Batch &batch) {
 void Context::replay(SeqId seq, TokenSpan tokens, size_t from) {
     for (; from < tokens.size(); from += n_batch()) {
         const size_t to = std::min(tokens.size(), from + n_batch());
-        fill_batch(replayed_, seq, from, tokens.slice(from, to), false);
+        fill_batch(replayed_, seq, from, tokens.subspan(from, to - from), false);
         decode(replayed_);
     }
 }
@@ -91,8 +91,8 @@ void Context::save(SeqId seq, llama_state_seq_flags flags, std::vector<uint8_t> 
             "llama.cpp could not save sequence ", seq, "; its log has the cause");
 }
 
-bool Context::load(SeqId seq, llama_state_seq_flags flags, Span<uint8_t> state) {
-    return llama_state_seq_set_data_ext(context_, state.begin(), state.size(), seq, flags) != 0;
+bool Context::load(SeqId seq, llama_state_seq_flags flags, ByteSpan state) {
+    return llama_state_seq_set_data_ext(context_, state.data(), state.size(), seq, flags) != 0;
 }
 
 } // namespace speculative

@@ -37,7 +37,7 @@ class Context {
     bool takes_state() const { return !zero_state_.empty(); }
 
     // Returns llama_decode's result: 0 on success. Each token also gets `embedding`, if any.
-    int32_t try_decode(const Batch &batch, Span<float> embedding = {});
+    int32_t try_decode(const Batch &batch, std::span<const float> embedding = {});
     void decode(const Batch &batch);
     // Decodes `tokens` from index `from` on, each at the position of its index.
     void replay(SeqId seq, TokenSpan tokens, size_t from);
@@ -46,7 +46,7 @@ class Context {
     float *logits(int32_t row) const { return llama_get_logits_ith(context_, row); }
 
     void save(SeqId seq, llama_state_seq_flags flags, std::vector<uint8_t> &state) const;
-    bool load(SeqId seq, llama_state_seq_flags flags, Span<uint8_t> state);
+    bool load(SeqId seq, llama_state_seq_flags flags, ByteSpan state);
     void clear(SeqId seq) { llama_memory_seq_rm(memory(), seq, -1, -1); }
 
   private:

@@ -1,11 +1,11 @@
 #include "llama/contexts.h"
 
 #include "base/error.h"
-#include "drafters/pairing.h"
+
 
 namespace speculative {
 
-Contexts::Contexts(const speculative_host &host, Config &config)
+Contexts::Contexts(const speculative_host &host, const std::function<void(Contexts &)> &check)
     : target_(host.target, host.n_outputs_max, host.n_branch_seqs) {
     require(host.draft != host.target, SPECULATIVE_ERROR_ARGUMENT,
             "the draft context is the target context; make a second context");
@@ -17,7 +17,7 @@ Contexts::Contexts(const speculative_host &host, Config &config)
         draft_ = std::make_unique<Context>(host.draft);
         check_draft_context();
     }
-    pair(config, true);
+    check(*this);
     if (host.profile != nullptr && *host.profile != '\0') {
         costs_.profile = CostProfile::parse(host.profile);
     }
@@ -30,25 +30,7 @@ Contexts::Contexts(const speculative_host &host, Config &config)
     }
 }
 
-void Contexts::resolve(Config &config) const {
-    pair(config, config.uses("auto") || !config.model_kind().empty());
-}
 
-void Contexts::pair(Config &config, bool with_draft) const {
-    const ModelFacts target = ModelFacts::of_model(target_.model());
-    if (!draft_ || !with_draft) {
-        pair_models(config, target, nullptr);
-        return;
-    }
-    ModelFacts draft = ModelFacts::of_model(draft_->model());
-    const bool mtp_context = draft.has_mtp && draft_->takes_state();
-    require(mtp_context || !draft.has_mtp || !config.uses("draft-mtp"),
-            SPECULATIVE_ERROR_INCOMPATIBLE,
-            "draft-mtp needs a draft context made with LLAMA_CONTEXT_TYPE_MTP");
-    draft.has_mtp = mtp_context;
-    draft.has_trunk = !mtp_context;
-    pair_models(config, target, &draft);
-}
 
 void Contexts::check_draft_context() const {
     const auto require_room = [](const char *name, size_t draft, size_t target) {

@@ -22,7 +22,7 @@ struct ModelFacts {
     // Of a head that reads the target's layers: which ones, and how wide it takes them to be.
     std::vector<int32_t> target_layers;
     int64_t target_width = 0;
-    bool is_complete = true; // false for a DFlash head without a key that upstream asserts on
+    bool is_complete = true; // false for a DFlash head without a key that llama.cpp asserts on
     int64_t block_size = 0;  // of a loaded DFlash head
 
     static ModelFacts of_file(const char *path);

@@ -9,7 +9,7 @@
 namespace speculative {
 namespace {
 
-// Upstream's own test erases the memory, needs a batch of two, and trusts n_rs_seq untried.
+// llama.cpp's own test erases the memory, needs a batch of two, and trusts n_rs_seq untried.
 int32_t probe(Context &context, const char *role) {
     require(context.memory() != nullptr, SPECULATIVE_ERROR_INCOMPATIBLE, "the ", role,
             " context has no memory to roll back; speculation needs a causal language model");
@@ -70,7 +70,7 @@ void Rollback::note_batch(const Batch &batch) {
     SeqId n_runs = 0;
     size_t length = 0;
     bool one_pass = batch.size() <= llama_n_ubatch(context_.raw());
-    for_each_run(batch, [&](Span<Row> rows) {
+    for_each_run(batch, [&](std::span<const Row> rows) {
         one_pass = one_pass && rows[0].seq == batch[0].seq + n_runs &&
                    (n_runs == 0 || rows.size() == length);
         length = rows.size();

@@ -8,7 +8,7 @@
 namespace speculative {
 namespace {
 
-float chance_of(Token token, Span<Candidate> odds) {
+float chance_of(Token token, std::span<const Candidate> odds) {
     for (const Candidate &candidate : odds) {
         if (candidate.token == token) {
             return candidate.chance;
@@ -18,9 +18,9 @@ float chance_of(Token token, Span<Candidate> odds) {
 }
 
 // Keeps the guess with chance p/q, or else draws from what p has more of than q.
-Token draw(const llama_token_data_array &target, Token guess, Span<Candidate> odds,
+Token draw(const llama_token_data_array &target, Token guess, std::span<const Candidate> odds,
            std::mt19937 &random) {
-    const Span<llama_token_data> entries(target.data, target.size);
+    const std::span<const llama_token_data> entries(target.data, target.size);
     const auto excess = [&](const llama_token_data &entry) {
         return std::max(0.0F, entry.p - chance_of(entry.id, odds));
     };
@@ -53,7 +53,7 @@ Token draw(const llama_token_data_array &target, Token guess, Span<Candidate> od
 } // namespace
 
 Token RowSampler::sample_by_rejection(llama_sampler *sampler, int32_t row, Token guess,
-                                      Span<Candidate> odds, std::mt19937 &random) {
+                                      std::span<const Candidate> odds, std::mt19937 &random) {
     const Token token = draw(apply(sampler, row), guess, odds, random);
     llama_sampler_accept(sampler, token);
     return token;

@@ -17,7 +17,7 @@ class RowSampler {
     // Draws from the same distribution as sample(), but gives `guess`, which was drawn from `odds`,
     // as often as that allows.
     Token sample_by_rejection(llama_sampler *sampler, int32_t row, Token guess,
-                              Span<Candidate> odds, std::mt19937 &random);
+                              std::span<const Candidate> odds, std::mt19937 &random);
 
   private:
     llama_token_data_array apply(llama_sampler *sampler, int32_t row);

@@ -1,11 +1,10 @@
 #include "llama/tree_layout.h"
 
 #include "kernel/kernel.h"
+#include "llama/private/internals.h"
 
 #include <algorithm>
-#include <src/llama-memory.h>
-#include <string_view>
-#include <typeinfo>
+
 
 namespace speculative {
 namespace {
@@ -13,12 +12,7 @@ namespace {
 // Each branch has llama.cpp scan all cells in each step. This keeps that under a millisecond.
 constexpr size_t kCellsScanned = size_t{1} << 20U;
 
-// llama.cpp has a dozen classes of memory and cannot be asked; only this one shares any cells.
-bool is_plain_cache(llama_memory_t memory) {
-    constexpr std::string_view kName = "llama_kv_cache";
-    const std::string_view name = memory == nullptr ? "" : typeid(*memory).name();
-    return name.size() >= kName.size() && name.substr(name.size() - kName.size()) == kName;
-}
+
 
 size_t usable_spares(const Context &context) {
     if (!is_plain_cache(context.memory())) {

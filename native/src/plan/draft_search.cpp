@@ -12,7 +12,7 @@ void DraftSearch::truncate(size_t n_kept) {
     grown_at_ = 0;
 }
 
-void DraftSearch::follow(const Tokens &history, Token root, Span<Source *> sources,
+void DraftSearch::follow(const Tokens &history, Token root, const Sources &sources,
                          AcceptanceModel &model) {
     // The last root is the one token of the text that the history may not have taken up.
     if (const size_t last = text_.size() - 1;
@@ -27,7 +27,7 @@ void DraftSearch::follow(const Tokens &history, Token root, Span<Source *> sourc
     learn(model);
     grown_at_ = 0;
     cursors_.clear();
-    for (Source *source : sources) {
+    for (const auto &source : sources) {
         cursors_.push_back(source->follow(text_, n_followed_));
     }
     n_followed_ = text_.size();
@@ -41,7 +41,7 @@ void DraftSearch::learn(AcceptanceModel &model) const {
     }
 }
 
-const Draft &DraftSearch::grow(Span<Source *> sources, const AcceptanceModel &model,
+const Draft &DraftSearch::grow(const Sources &sources, const AcceptanceModel &model,
                                Planner &planner, const DraftRequest &request) {
     grown_at_ = text_.size();
     draft_.reset(text_.back());
@@ -65,13 +65,13 @@ const Draft &DraftSearch::grow(Span<Source *> sources, const AcceptanceModel &mo
         if (!branches || n_leaves < request.tree.n_leaves) {
             n_leaves += branches ? 1 : 0;
             planner.offer(guess.chance);
-            open(draft_.add(guess.parent, guess.token, source_name(guess.witness)), guess.chance);
+            open(draft_.add(guess.parent, guess.token, guess.source), guess.chance);
         }
     }
     return draft_;
 }
 
-void DraftSearch::expand(int32_t node, Span<Source *> sources, const AcceptanceModel &model) {
+void DraftSearch::expand(int32_t node, const Sources &sources, const AcceptanceModel &model) {
     // The sources see the path to the node as the end of the text.
     draft_.append_path(node, text_);
     for (size_t i = 0; i < sources.size(); ++i) {
@@ -88,7 +88,7 @@ void DraftSearch::expand(int32_t node, Span<Source *> sources, const AcceptanceM
 
 void DraftSearch::offer_children(int32_t node, float chance, bool only_best) {
     const auto offer = [&](const Rating &rating) {
-        frontier_.push_back({chance * rating.chance, node, rating.token, rating.witness});
+        frontier_.push_back({chance * rating.chance, node, rating.token, rating.kind->source});
         std::push_heap(frontier_.begin(), frontier_.end());
     };
     const Rating *best = nullptr;
@@ -108,8 +108,8 @@ void DraftSearch::offer_children(int32_t node, float chance, bool only_best) {
     }
 }
 
-Span<Evidence> DraftSearch::evidence_at(int32_t node) const {
-    return Span(evidences_).slice(node == 0 ? 0 : evidence_ends_[node - 1], evidence_ends_[node]);
+std::span<const Evidence> DraftSearch::evidence_at(int32_t node) const {
+    return std::span(evidences_).first(evidence_ends_[node]).subspan(node == 0 ? 0 : evidence_ends_[node - 1]);
 }
 
 } // namespace speculative

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "drafters/drafter.h"
 #include "plan/acceptance.h"
 #include "plan/planner.h"
 #include "plan/source.h"
@@ -19,10 +18,10 @@ class DraftSearch {
 
     // Brings the text and the sources up to `history` and `root`. The model learns from how the
     // last search's guesses turned out, whether they were verified or not.
-    void follow(const Tokens &history, Token root, Span<Source *> sources, AcceptanceModel &model);
+    void follow(const Tokens &history, Token root, const Sources &sources, AcceptanceModel &model);
 
     // Leaves the planner's best size as the number of guesses to verify.
-    const Draft &grow(Span<Source *> sources, const AcceptanceModel &model, Planner &planner,
+    const Draft &grow(const Sources &sources, const AcceptanceModel &model, Planner &planner,
                       const DraftRequest &request);
 
   private:
@@ -30,15 +29,15 @@ class DraftSearch {
         float chance;
         int32_t parent;
         Token token;
-        EvidenceKind witness;
+        const char *source;
 
         bool operator<(const Guess &other) const { return chance < other.chance; }
     };
 
     void learn(AcceptanceModel &model) const;
-    void expand(int32_t node, Span<Source *> sources, const AcceptanceModel &model);
+    void expand(int32_t node, const Sources &sources, const AcceptanceModel &model);
     void offer_children(int32_t node, float chance, bool only_best);
-    Span<Evidence> evidence_at(int32_t node) const;
+    std::span<const Evidence> evidence_at(int32_t node) const;
 
     const std::vector<bool> &draftable_;
     Tokens text_;

@@ -5,26 +5,7 @@
 
 namespace speculative {
 
-const char *source_name(EvidenceKind witness) {
-    switch (witness) {
-    case EvidenceKind::text:
-    case EvidenceKind::text_shorter:
-    case EvidenceKind::copy:
-        return "text";
-    case EvidenceKind::history:
-    case EvidenceKind::history_shorter:
-        return "history";
-    case EvidenceKind::corpus:
-    case EvidenceKind::corpus_shorter:
-        return "corpus";
-    case EvidenceKind::cache:
-        return "cache";
-    case EvidenceKind::model:
-        return "model";
-    default:
-        return "recycled";
-    }
-}
+
 
 float saturating_log(uint32_t value) {
     constexpr uint32_t kSaturation = 128;

@@ -2,40 +2,26 @@
 
 #include "base/token.h"
 
-#include <array>
+#include "plan/priors.h"
 
 namespace speculative {
 
-// Who speaks for a token. Each has weights of its own in the acceptance model.
-enum class EvidenceKind : uint8_t {
-    text,            // the longest match in the sequence's own text
-    text_shorter,    // the next shorter matches there
-    copy,            // the place in that text which the output has been copying
-    history,         // the longest match in earlier outputs
-    history_shorter, // the next shorter matches there
-    corpus,          // the longest match in a corpus
-    corpus_shorter,  // a shorter and more frequent match there
-    cache,           // an n-gram cache file
-    recycled_any,    // what the target has found likely anywhere
-    recycled_1,      // what it found likely after the same last token
-    recycled_2,      // after the same last two
-    recycled_3,      // after the same last three
-    neighbour,       // at this position, after the last step's wrong guesses
-    runner_up,       // one position earlier
-    model,           // a draft model or head
-    count,
+// A reason of one sort to expect a token. A source defines its own as constants.
+struct EvidenceKind {
+    // A name that has not been fitted gets the first prior, which suits match_features.
+    consteval EvidenceKind(const char *own_name, const char *source_name)
+        : name(own_name), source(source_name),
+          prior((std::ranges::find(kPriors, own_name, &Prior::name) - kPriors) % std::size(kPriors)) {}
+
+    const char *name;
+    const char *source; // as speculative_token_source gives it
+    size_t prior;
 };
-
-// As speculative_token_source gives it.
-const char *source_name(EvidenceKind witness);
-
-constexpr size_t kFeatures = 8;
-using Features = std::array<float, kFeatures>;
 
 // One reason to expect `token` next. The first feature is always 1.
 struct Evidence {
     Token token;
-    EvidenceKind witness;
+    const EvidenceKind *kind;
     Features features;
 };
 

@@ -13,7 +13,7 @@ constexpr std::array<uint32_t, Recycler::kMaxOrder + 1> kMemory = {64, 6, 4, 3};
 // A slot, and a key that tells the contexts of that slot apart.
 std::pair<size_t, uint32_t> locate(TokenSpan text, size_t order) {
     uint64_t hash = 0;
-    for (const Token token : text.slice(text.size() - order, text.size())) {
+    for (const Token token : text.last(order)) {
         hash = (hash + static_cast<uint32_t>(token) + 1) * 0x9E3779B97F4A7C15ULL;
         hash ^= hash >> 29U;
     }

@@ -19,7 +19,7 @@ void Shortlist::insert(Candidate candidate) {
     }
 }
 
-Shortlist Shortlist::of_logits(Span<float> logits) {
+Shortlist Shortlist::of_logits(std::span<const float> logits) {
     // Few blocks hold a token that makes the list, and the test for that vectorises.
     constexpr size_t kBlock = 128;
     Shortlist list;

@@ -12,7 +12,7 @@ class Shortlist {
     static constexpr size_t kSize = 8;
 
     // The chances are shares of what these tokens have together.
-    static Shortlist of_logits(Span<float> logits);
+    static Shortlist of_logits(std::span<const float> logits);
 
     // Moves this distribution toward `other` by `weight`, from 0 to 1.
     void blend(const Shortlist &other, float weight);

@@ -20,10 +20,7 @@ void SuffixAutomaton::clear() {
     last_ = 0;
 }
 
-size_t SuffixAutomaton::bytes() const {
-    return states_.capacity() * sizeof(State) + edges_.capacity() * sizeof(Edge) +
-           table_.capacity() * sizeof(uint32_t);
-}
+
 
 void SuffixAutomaton::append(Token token) {
     const auto added = static_cast<uint32_t>(states_.size());

@@ -8,34 +8,30 @@
 
 namespace speculative {
 
-HeadDrafter::HeadDrafter(const Config &config, size_t n_max, Context &target, Context &draft,
-                         Rollback &rollback)
-    : kind_(config.model_kind()), lag_(kind_ == "draft-eagle3" ? 1 : 0), context_(draft),
-      rollback_(rollback),
-      speculative_(config, {kind_, draft.n_sequences(), target.raw(), draft.raw(), n_max, true}),
-      lacks_last_state_(draft.n_sequences()) {
-    // Upstream goes by the model, whichever DFlash kind is named.
-    if (llama_model_dflash_variant(draft.model()) == LLAMA_DFLASH_VARIANT_LILICORR) {
+HeadDrafter::HeadDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)
+: ModelDrafter(config, kind, environment), lag_(kind.model == DraftModel::eagle3 ? 1 : 0), lacks_last_state_(context_.n_sequences()) {
+// llama.cpp goes by the model, whichever DFlash kind is named.
+    if (llama_model_dflash_variant(context_.model()) == LLAMA_DFLASH_VARIANT_LILICORR) {
         // It decodes a whole block however short the draft, and aborts if that must be split.
-        const int64_t block = ModelFacts::of_model(draft.model()).block_size;
-        const int64_t n_ubatch = llama_n_ubatch(draft.raw());
+        const int64_t block = ModelFacts::of_model(context_.model()).block_size;
+        const int64_t n_ubatch = llama_n_ubatch(context_.raw());
         require(block <= n_ubatch, SPECULATIVE_ERROR_INCOMPATIBLE, "draft-lilicorr decodes ", block,
                 " tokens at once, but n_ubatch is ", n_ubatch, "; raise n_batch and n_ubatch");
     }
-    // Upstream aborts if it reads hidden states before the target has made room for them.
-    TrialDecode(target).decode(1, false);
+    // llama.cpp aborts if it reads hidden states before the target has made room for them.
+    TrialDecode(environment.contexts->target()).decode(1, false);
 }
 
 double HeadDrafter::n_decodes(size_t /*n_guesses*/) const {
     // Each makes its longest draft whatever it is asked for; DFlash in one larger batch.
     const auto longest = static_cast<double>(max_draft());
-    return kind_ == "draft-mtp" || kind_ == "draft-eagle3" ? longest : 1 + longest / 4;
+    return kind_.is_stepwise ? longest : 1 + longest / 4;
 }
 
 void HeadDrafter::restart(SeqId seq, const Tokens &history, size_t n_kept) {
     rollback_.undo(seq, n_kept);
-    if (kind_ == "draft-mtp" && n_kept < history.size()) {
-        // Upstream would carry the last hidden row of one request into the next.
+    if (kind_.model == DraftModel::mtp && n_kept < history.size()) {
+        // llama.cpp would carry the last hidden row of one request into the next.
         speculative_.set_state(seq, std::vector<uint8_t>(speculative_.state(seq).size()));
     }
     speculative_.begin(seq, {});
@@ -48,7 +44,7 @@ void HeadDrafter::close_gap(SeqId seq, size_t position) {
     }
 }
 
-// For an attention-only target, upstream does not save the state that EAGLE-3 needs to catch up.
+// For an attention-only target, llama.cpp does not save the state that EAGLE-3 needs to catch up.
 // One position without it costs less than the gap, which would cost the whole context.
 void HeadDrafter::bridge(const Row &next) {
     if (lacks_last_state_[next.seq] &&
@@ -61,13 +57,13 @@ void HeadDrafter::bridge(const Row &next) {
 }
 
 void HeadDrafter::observe(const Batch &batch) {
-    for_each_run(batch, [&](Span<Row> rows) {
+    for_each_run(batch, [&](std::span<const Row> rows) {
         bridge(rows[0]);
         close_gap(rows[0].seq, rows[0].position);
     });
     if (!speculative_.process(batch)) {
         // Drafts get worse for a while, but the target's output does not depend on them.
-        for_each_run(batch, [&](Span<Row> rows) { context_.clear(rows[0].seq); });
+        for_each_run(batch, [&](std::span<const Row> rows) { context_.clear(rows[0].seq); });
     }
 }
 
@@ -96,10 +92,10 @@ Bytes HeadDrafter::save(SeqId seq) {
     return state;
 }
 
-bool HeadDrafter::load(SeqId seq, Span<uint8_t> state) {
+bool HeadDrafter::load(SeqId seq, ByteSpan state) {
     uint64_t n_pending = 0;
     if (!take_bytes(state, n_pending) || n_pending > state.size() ||
-        !context_.load(seq, LLAMA_STATE_SEQ_FLAGS_NONE, state.slice(n_pending, state.size()))) {
+        !context_.load(seq, LLAMA_STATE_SEQ_FLAGS_NONE, state.subspan(n_pending))) {
         return false;
     }
     speculative_.set_state(seq, Bytes(state.begin(), state.begin() + n_pending));

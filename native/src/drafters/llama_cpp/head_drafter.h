@@ -1,7 +1,6 @@
 #pragma once
 
-#include "llama/private/common_speculative.h"
-#include "llama/rollback.h"
+#include "drafters/llama_cpp/model_drafter.h"
 
 namespace speculative {
 
@@ -9,31 +8,29 @@ namespace speculative {
 // see every batch of the target as it is decoded; what they miss is lost to their context.
 class HeadDrafter : public ModelDrafter {
   public:
-    HeadDrafter(const Config &config, size_t n_max, Context &target, Context &draft,
-                Rollback &rollback);
+    HeadDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment);
 
-    size_t max_draft() const override { return speculative_.max_draft(); }
     double n_decodes(size_t n_guesses) const override;
 
-    void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
+    // Its context holds the target's text and no other.
+void enter_scope(SeqId /*seq*/, const SharedScope & /*scope*/) override {}
+void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     void observe(const Batch &batch) override;
     void guess(const DraftRequest &request, float worthwhile, Draft &draft,
                std::vector<float> &confidences) override;
     void accept(SeqId seq, const Tokens &history, size_t n_accepted, bool own) override;
-    Span<Candidate> odds(size_t index) override { return speculative_.odds(index); }
+    
     Bytes save(SeqId seq) override;
-    bool load(SeqId seq, Span<uint8_t> state) override;
+    bool load(SeqId seq, ByteSpan state) override;
 
   private:
     void close_gap(SeqId seq, size_t position);
     void bridge(const Row &next);
 
-    std::string kind_;
+    
     // EAGLE-3 pairs each position with the next token, so its context is one position behind.
     size_t lag_;
-    Context &context_;
-    Rollback &rollback_;
-    CommonSpeculative speculative_;
+    
     std::vector<bool> lacks_last_state_; // by sequence
 };
 

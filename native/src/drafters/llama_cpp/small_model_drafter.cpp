@@ -7,11 +7,14 @@
 
 namespace speculative {
 
-SmallModelDrafter::SmallModelDrafter(const Config &config, size_t n_max, Context &target,
-                                     Context &draft, Rollback &rollback)
-    : context_(draft), rollback_(rollback),
-      speculative_(config, {"draft-simple", draft.n_sequences(), target.raw(), draft.raw(), n_max}),
-      mirrors_(target.n_sequences()) {}
+SmallModelDrafter::SmallModelDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)
+: ModelDrafter(config, kind, environment), mirrors_(environment.n_sequences) {}
+
+// Catching up with a text that begins like the last one would be quicker.
+void SmallModelDrafter::enter_scope(SeqId seq, const SharedScope & /*scope*/) {
+    mirrors_[seq] = {};
+    context_.clear(seq);
+}
 
 void SmallModelDrafter::restart(SeqId seq, const Tokens & /*history*/, size_t n_kept) {
     mirrors_[seq].n_sure = std::min(mirrors_[seq].n_sure, n_kept);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "llama/private/common_speculative.h"
-#include "llama/rollback.h"
+#include "drafters/llama_cpp/model_drafter.h"
 
 namespace speculative {
 
@@ -9,17 +8,16 @@ namespace speculative {
 // for a draft, so it costs nothing while it is not used, and is in step whoever drafted last.
 class SmallModelDrafter : public ModelDrafter {
   public:
-    SmallModelDrafter(const Config &config, size_t n_max, Context &target, Context &draft,
-                      Rollback &rollback);
+    SmallModelDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment);
 
-    size_t max_draft() const override { return speculative_.max_draft(); }
     double n_decodes(size_t n_guesses) const override { return static_cast<double>(n_guesses); }
 
-    void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
+    void enter_scope(SeqId seq, const SharedScope &scope) override;
+void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     void draft(const DraftRequest &request, Draft &draft) override;
     void guess(const DraftRequest &request, float worthwhile, Draft &draft,
                std::vector<float> &confidences) override;
-    Span<Candidate> odds(size_t index) override { return speculative_.odds(index); }
+    
 
   private:
     struct Mirror {
@@ -32,9 +30,7 @@ class SmallModelDrafter : public ModelDrafter {
     const Tokens &continue_from(const DraftRequest &request, Token last);
     float confidence() const;
 
-    Context &context_;
-    Rollback &rollback_;
-    CommonSpeculative speculative_;
+    
     std::vector<Mirror> mirrors_;
 };
 

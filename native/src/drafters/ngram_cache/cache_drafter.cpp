@@ -143,7 +143,7 @@ void CacheDrafter::PerSequence::follow(TokenSpan history, Token new_root) {
         clear();
     }
     if (n_counted <= history.size()) {
-        end = counts.count(end, history.slice(n_counted, history.size()));
+        end = counts.count(end, history.subspan(n_counted));
         end = counts.count(end, {&new_root, 1});
         n_counted = history.size() + 1;
         root = new_root;
@@ -159,7 +159,7 @@ void CacheDrafter::restart(SeqId seq, const Tokens & /*history*/, size_t n_kept)
 void CacheDrafter::draft(const DraftRequest &request, Draft &draft) {
     PerSequence &sequence = sequences_[request.seq];
     const LearnedCounts &learned =
-        sequence.is_private ? nothing_learned_ : caches_.learned_counts();
+        *sequence.learned;
     Tail tail(request.history);
     tail.push(draft[0].token);
     // These arrive while the new tokens are counted.

@@ -9,16 +9,13 @@ namespace speculative {
 // in the sequence's own text, failing that in earlier texts, and failing that in the static file.
 class CacheDrafter : public Drafter {
   public:
-    // As in llama-server.
-    static constexpr int32_t kDefaultDraft = 8;
-
-    CacheDrafter(const Caches &caches, size_t n_sequences, size_t max_draft)
-        : caches_(caches), sequences_(n_sequences), max_draft_(max_draft) {}
+    CacheDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)
+: caches_(*environment.caches), sequences_(environment.n_sequences), max_draft_(config.options().draft_n_max.value_or(kind.n_guesses)) {}
 
     size_t max_draft() const override { return max_draft_; }
-    void open_request(SeqId seq, const Request &request) override {
-        sequences_[seq].is_private = !request.scope;
-    }
+    void enter_scope(SeqId seq, const SharedScope &scope) override {
+sequences_[seq].learned = {scope, &scope->get<LearnedCounts>()};
+}
     void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     void draft(const DraftRequest &request, Draft &draft) override;
 
@@ -29,7 +26,7 @@ class CacheDrafter : public Drafter {
         CountTrie::Place end;
         size_t n_counted = 0;
         Token root = kNoToken;
-        bool is_private = false;
+        std::shared_ptr<const LearnedCounts> learned; // from the scope's earlier requests
 
         void follow(TokenSpan history, Token new_root);
         void clear();
@@ -38,7 +35,7 @@ class CacheDrafter : public Drafter {
     const Caches &caches_;
     std::vector<PerSequence> sequences_;
     size_t max_draft_;
-    LearnedCounts nothing_learned_;
+    
 };
 
 } // namespace speculative

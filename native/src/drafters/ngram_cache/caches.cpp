@@ -52,19 +52,18 @@ void Caches::use(const Options &setting) {
 void Caches::note(SeqId seq, TokenSpan text) {
     leave_inherited_text();
     PerSequence &sequence = sequences_[seq];
-    const size_t n_old = sequence.watched ? common_prefix(sequence.noted, text) : text.size();
+    const SharedScope scope = sequence.scope.lock();
+const size_t n_old = sequence.watched && scope && scope->name() ? common_prefix(sequence.noted, text) : text.size();
     if (n_old == text.size()) {
         return;
     }
-    const Tail context(text.slice(0, n_old));
-    const TokenSpan fresh = text.slice(n_old, text.size());
+    const Tail context(text.first(n_old));
+    const TokenSpan fresh = text.subspan(n_old);
     sequence.noted.resize(n_old);
     sequence.noted.insert(sequence.noted.end(), fresh.begin(), fresh.end());
-    if (saved_to_ != nullptr && !sequence.is_private) {
-        saved_to_->add(context, fresh);
+    if (saved_to_ != nullptr && sequence.may_be_saved) { saved_to_->add(scope->name().value_or(""), context, fresh);
     }
-    if (learns_ && !sequence.is_private) {
-        learned_.add(context, fresh);
+    if (learns_) { scope->get<LearnedCounts>().add(context, fresh);
     }
 }
 
@@ -85,13 +84,7 @@ void Caches::save() {
     }
 }
 
-void Caches::forget() {
-    learned_ = {};
-    drop_unsaved();
-    for (PerSequence &sequence : sequences_) {
-        sequence.noted.clear();
-    }
-}
+
 
 void Caches::unwatch_all() {
     for (PerSequence &sequence : sequences_) {
@@ -99,19 +92,19 @@ void Caches::unwatch_all() {
     }
 }
 
-void Caches::drop_unsaved() {
-    for (auto &entry : files_) {
-        entry.second.drop_unsaved();
-    }
-    unwatch_all();
+void Caches::drop_unsaved(const Scope &scope) {
+for (auto &entry : files_) {
+entry.second.drop_unsaved(scope);
+}
 }
 
 // After a fork, what had been seen before it is the parent's to save.
 void Caches::leave_inherited_text() {
     if (process_ != process_id()) {
         process_ = process_id();
-        drop_unsaved();
-    }
+        drop_unsaved(std::nullopt);
+unwatch_all();
+}
 }
 
 } // namespace speculative

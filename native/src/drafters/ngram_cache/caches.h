@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/scope_state.h"
 #include "store/ngram/count_table.h"
 #include "store/ngram/dynamic_file.h"
 #include "store/ngram/learned_counts.h"
@@ -8,7 +9,7 @@
 
 namespace speculative {
 
-// The n-gram counts that all sequences share, which outlast any one choice of kinds.
+// The cache files, and the counting of what sequences see. They outlast any one choice of kinds.
 class Caches {
   public:
     struct Options {
@@ -16,7 +17,7 @@ class Caches {
         size_t n_sequences = 0;
         std::string static_path; // UTF-8, or empty for no file
         std::string dynamic_path;
-        bool learns = false; // keep the counts of earlier requests, to draft from
+        bool learns = false; // keep each scope's LearnedCounts, to draft from
         bool saves = false;  // add them to the dynamic file
     };
 
@@ -27,13 +28,15 @@ class Caches {
     // The files as they were read; empty where none is in use.
     const CountTable &static_counts() const { return table_of(used_.static_file); }
     const CountTable &dynamic_counts() const { return table_of(used_.dynamic_file); }
-    // All text that has been noted while `learns` was set.
-    const LearnedCounts &learned_counts() const { return learned_; }
-
-    // From here on, a sequence's text may be noted.
-    void watch(SeqId seq) { sequences_[seq].watched = true; }
-    // A private request's text is never counted.
-    void set_private(SeqId seq, bool is_private) { sequences_[seq].is_private = is_private; }
+    
+    void enter_scope(SeqId seq, const SharedScope &scope) {
+        if (sequences_[seq].scope.lock() != scope) {
+            sequences_[seq] = {.scope = scope};
+        }
+    }
+    void allow_saving(SeqId seq, bool is_allowed) { sequences_[seq].may_be_saved = is_allowed; }
+    // Whether a sequence's text may be noted.
+    void watch(SeqId seq, bool is_watched) { sequences_[seq].watched = is_watched; }
 
     // Counts a sequence's text, except the start that it shares with the one last noted there.
     void note(SeqId seq, TokenSpan text);
@@ -49,8 +52,8 @@ class Caches {
     // Saves what has been noted to each dynamic file, and then throws the first failure.
     void save();
 
-    // Drops what was learned and what is unsaved. The files stay as they are.
-    void forget();
+    // Of every scope, if none is named. The files stay as they are.
+void drop_unsaved(const Scope &scope);
 
   private:
     struct Loaded {
@@ -66,15 +69,16 @@ class Caches {
     };
 
     struct PerSequence {
-        Tokens noted;
+        std::weak_ptr<ScopeState> scope;
+Tokens noted{};
         bool watched = false;
-        bool is_private = false;
+        bool may_be_saved = false;
     };
 
     static Shared load(const std::string &name, const Shared &kept, size_t n_vocab, bool optional);
     const CountTable &table_of(const Shared &file) const { return file ? file->table : no_counts_; }
     void unwatch_all();
-    void drop_unsaved();
+    
     void leave_inherited_text();
 
     std::vector<PerSequence> sequences_;
@@ -82,7 +86,7 @@ class Caches {
     Pair kept_; // the last file of each role, in use or not
     CountTable no_counts_;
     bool learns_ = false;
-    LearnedCounts learned_;
+    
     std::map<Path, DynamicFile> files_; // the one in use, and earlier ones until they are saved
     DynamicFile *saved_to_ = nullptr;
     int process_ = process_id();

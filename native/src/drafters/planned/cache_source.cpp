@@ -3,6 +3,8 @@
 namespace speculative {
 namespace {
 
+constexpr EvidenceKind kCache{"cache", "cache"};
+
 // From the longest n-gram that the file has. A static one may be a merge of dynamic ones.
 void propose_from(const CountTable &table, const Tail &tail, Evidences &evidences) {
     for (uint32_t order = table.empty() ? 0 : tail.size(); order > 0; --order) {
@@ -15,7 +17,7 @@ void propose_from(const CountTable &table, const Tail &tail, Evidences &evidence
         for (const Follower follower : followers.top()) {
             if (follower.count >= scale) {
                 evidences.push_back(
-                    {follower.token, EvidenceKind::cache,
+                    {follower.token, &kCache,
                      match_features(order, follower.count / scale, total / scale, false)});
             }
         }

@@ -73,7 +73,7 @@ CorpusOccurrences::Match CorpusOccurrences::thin(const IndexFile &index,
     const auto first = static_cast<uint32_t>(occurrences_.size());
     for (size_t i = 0; i < earlier.n_kept; ++i) {
         Occurrence next = owner.occurrences_[earlier.first + i];
-        const Token *token = added.begin();
+        auto token = added.begin();
         for (; token != added.end() && next.follower == *token; ++token) {
             next.follower = index.symbol(++next.position);
             if (next.follower == IndexFile::kSeparator) {
@@ -94,7 +94,7 @@ CorpusOccurrences::Match CorpusOccurrences::thin(const IndexFile &index,
             n_kept};
 }
 
-void CorpusOccurrences::propose(const Match &match, EvidenceKind witness,
+void CorpusOccurrences::propose(const Match &match, const EvidenceKind &kind,
                                 Evidences &evidences) const {
     struct Tally {
         Token token;
@@ -106,7 +106,7 @@ void CorpusOccurrences::propose(const Match &match, EvidenceKind witness,
     size_t n_tallies = 0;
     uint32_t last_position = 0;
     for (const auto &[position, follower] :
-         Span(occurrences_).slice(match.first, match.first + match.n_kept)) {
+         std::span(occurrences_).subspan(match.first, match.n_kept)) {
         size_t slot = static_cast<size_t>(follower) % slots.size();
         while (slots[slot] != 0 && tallies[slots[slot] - 1].token != follower) {
             slot = (slot + 1) % slots.size();
@@ -126,12 +126,12 @@ void CorpusOccurrences::propose(const Match &match, EvidenceKind witness,
                           return a.count != b.count ? a.count > b.count
                                                     : a.last_position > b.last_position;
                       });
-    for (const Tally &tally : Span(tallies.data(), n_best)) {
+    for (const Tally &tally : std::span(tallies).first(n_best)) {
         // Only a damaged index has a row that no token follows.
         if (tally.token != IndexFile::kSeparator) {
             const auto count =
                 static_cast<uint32_t>(uint64_t{match.total} * tally.count / match.n_kept);
-            evidences.push_back({tally.token, witness,
+            evidences.push_back({tally.token, &kind,
                                  match_features(match.length, count, match.total,
                                                 tally.last_position == last_position)});
         }

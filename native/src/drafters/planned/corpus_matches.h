@@ -35,7 +35,7 @@ class CorpusOccurrences {
                  TokenSpan added);
 
     // Adds the most frequent followers. It does not read the index.
-    void propose(const Match &match, EvidenceKind witness, Evidences &evidences) const;
+    void propose(const Match &match, const EvidenceKind &kind, Evidences &evidences) const;
 
   private:
     struct Occurrence {

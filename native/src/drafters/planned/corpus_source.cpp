@@ -6,14 +6,15 @@
 namespace speculative {
 namespace {
 
+constexpr EvidenceKind kLongest{"corpus", "corpus"};
+constexpr EvidenceKind kShorter{"corpus_shorter", "corpus"}; // and more frequent
+
 // A corpus whose match is shorter than the best by more than this has no say.
 constexpr uint32_t kRivalGap = 2;
 
 } // namespace
 
-void CorpusSource::choose(const CorpusChoice &choice) {
-    if (choice != choice_) {
-        choice_ = choice;
+void CorpusSource::open_request(const Request &request) { if (request.corpus_choice != choice_) { choice_ = request.corpus_choice;
         revision_ = 0;
     }
 }
@@ -64,7 +65,7 @@ Cursor CorpusSource::advance(const Cursor &cursor, TokenSpan text) const {
 }
 
 Cursor CorpusSource::extend(const Step &owner, size_t first, TokenSpan text, size_t n_added) const {
-    const TokenSpan added = text.slice(text.size() - n_added, text.size());
+    const TokenSpan added = text.last(n_added);
     const size_t start = step_.corpus_matches.size();
     uint32_t best = 0;
     for (size_t i = 0; i < indexes_.size(); ++i) {
@@ -80,7 +81,7 @@ Cursor CorpusSource::extend(const Step &owner, size_t first, TokenSpan text, siz
         if (found.longest.length == 0 && bound + kRivalGap >= best) {
             const size_t n_matchable = std::min<size_t>(bound, text.size());
             found = step_.matches.search(*indexes_[i],
-                                         text.slice(text.size() - n_matchable, text.size()));
+                                         text.last(n_matchable));
             bound = found.longest.length;
             best = std::max(best, bound);
         }
@@ -92,7 +93,7 @@ void CorpusSource::propose(const Cursor &cursor, TokenSpan /*text*/, Evidences &
     CorpusOccurrences::Found best;
     CorpusOccurrences::Match rival;
     for (const CorpusMatch &match :
-         Span(step_.corpus_matches).slice(cursor[0], cursor[0] + cursor[1])) {
+         std::span(step_.corpus_matches).subspan(cursor[0], cursor[1])) {
         if (match.found.longest.length > best.longest.length) {
             rival = std::exchange(best, match.found).longest;
         } else if (match.found.longest.length > rival.length) {
@@ -104,8 +105,8 @@ void CorpusSource::propose(const Cursor &cursor, TokenSpan /*text*/, Evidences &
     }
     const bool is_close =
         rival.length + kRivalGap >= best.longest.length && rival.length > best.shorter.length;
-    step_.matches.propose(best.longest, EvidenceKind::corpus, evidences);
-    step_.matches.propose(is_close ? rival : best.shorter, EvidenceKind::corpus_shorter, evidences);
+    step_.matches.propose(best.longest, kLongest, evidences);
+    step_.matches.propose(is_close ? rival : best.shorter, kShorter, evidences);
 }
 
 } // namespace speculative

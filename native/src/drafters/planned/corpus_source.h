@@ -1,7 +1,7 @@
 #pragma once
 
 #include "drafters/planned/corpus_matches.h"
-#include "plan/source.h"
+#include "drafters/planned/sources.h"
 #include "store/corpus/corpora.h"
 
 #include <memory>
@@ -11,12 +11,16 @@ namespace speculative {
 // Proposes what follows the end of the text in the corpus that matches it best. Cursors last
 // until the next `follow`; if a corpus comes or goes before then, later cursors are silent.
 class CorpusSource : public Source {
-  public:
+public:
+static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
+return std::make_unique<CorpusSource>(environment.drafters.corpora);
+}
+
     // With null `corpora` it proposes nothing.
     explicit CorpusSource(std::shared_ptr<const Corpora> corpora) : corpora_(std::move(corpora)) {}
 
     // Takes effect at the next `follow`. Ids that are not loaded are passed over.
-    void choose(const CorpusChoice &choice);
+    void open_request(const Request &request) override;
 
     Cursor follow(TokenSpan text, size_t n_known) override;
     Cursor advance(const Cursor &cursor, TokenSpan text) const override;
@@ -29,7 +33,7 @@ class CorpusSource : public Source {
         uint32_t bound;                 // no match is longer
     };
 
-    // A cursor is {first, count} of the standings, with one for each of `indexes_`.
+    // A cursor is {first, count} of the corpus matches, with one for each of `indexes_`.
     struct Step {
         std::vector<CorpusMatch> corpus_matches;
         CorpusOccurrences matches;

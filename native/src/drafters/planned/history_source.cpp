@@ -1,6 +1,18 @@
 #include "drafters/planned/history_source.h"
 
 namespace speculative {
+namespace {
+
+constexpr EvidenceKind kLongest{"history", "history"};
+constexpr EvidenceKind kShorter{"history_shorter", "history"};
+
+} // namespace
+
+// History keeps the end of the prompt too, by which it knows how the answer started.
+void HistorySource::learn_output(TokenSpan text, size_t start) {
+    constexpr size_t kPromptKept = 32;
+    history_.add(text.subspan(start - std::min(start, kPromptKept)), options_.history_tokens);
+}
 
 Cursor HistorySource::step(const Cursor &cursor, Token token, uint32_t max_hops) const {
     const auto &[older, newer] = history_.generations();
@@ -15,7 +27,7 @@ Cursor HistorySource::follow(TokenSpan text, size_t n_known) {
         end_ = {};
         n_known = 0;
     }
-    for (const Token token : text.slice(n_known, text.size())) {
+    for (const Token token : text.subspan(n_known)) {
         end_ = step(end_, token, UINT32_MAX);
     }
     return end_;
@@ -28,8 +40,7 @@ Cursor HistorySource::advance(const Cursor &cursor, TokenSpan text) const {
 void HistorySource::propose(const Cursor &cursor, TokenSpan /*text*/, Evidences &evidences) const {
     const size_t longer = cursor[1] > cursor[3] ? 0 : 1;
     propose_matches(history_.generations()[longer].automaton,
-                    {cursor[2 * longer], cursor[2 * longer + 1]}, EvidenceKind::history,
-                    EvidenceKind::history_shorter, expansion_, evidences);
+                    {cursor[2 * longer], cursor[2 * longer + 1]}, kLongest, kShorter, options_.tree_expansion, evidences);
 }
 
 } // namespace speculative

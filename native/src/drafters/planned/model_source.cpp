@@ -6,6 +6,8 @@
 namespace speculative {
 namespace {
 
+constexpr EvidenceKind kModel{"model", "model"};
+
 constexpr double kMemory = 0.98;
 // A step without the drafter counts as this share of a hit, so that one which did badly is tried
 // again now and then.
@@ -28,8 +30,8 @@ double ModelSource::promise(const ModelDrafter &drafter, Planner &planner, size_
     return rate;
 }
 
-bool ModelSource::consult(const DraftRequest &request, Token root, Planner &planner,
-                          double free_rate) {
+bool ModelSource::consult(const DraftRequest &request, Token root, Planner &planner) {
+const double free_rate = planner.best_rate();
     const double agreement = hits_ / trials_;
     const size_t limit = std::min(request.limit, drafter_.max_draft());
     const double rate = promise(drafter_, planner, request.history.size(), limit, agreement);
@@ -61,7 +63,7 @@ void ModelSource::learn(TokenSpan actual) {
 
 Cursor ModelSource::follow(TokenSpan text, size_t n_known) {
     if (n_known >= guessed_at_) {
-        learn(text.slice(guessed_at_, text.size()));
+        learn(text.subspan(guessed_at_));
     }
     guesses_.truncate(0);
     return {0};
@@ -86,7 +88,7 @@ void ModelSource::propose(const Cursor &cursor, TokenSpan /*text*/, Evidences &e
     const float agreement = half_logit(hits_ / trials_);
     const float confidence = confidences_.empty() ? agreement : half_logit(confidences_[node]);
     evidences.push_back({guesses_[node + 1].token,
-                         EvidenceKind::model,
+                         &kModel,
                          {1, confidence, agreement, node == 0 ? 1.0F : 0.0F}});
 }
 

@@ -1,22 +1,25 @@
 #pragma once
 
-#include "drafters/drafter.h"
-#include "plan/planner.h"
-#include "plan/source.h"
+#include "drafters/llama_cpp/model_drafter.h"
+
+#include "drafters/planned/sources.h"
 
 namespace speculative {
 
-// A costly drafter as a source. It proposes nothing until it has been consulted in a step.
+// A draft model or head as a source. It proposes nothing until it has been consulted in a step.
 class ModelSource : public Source {
-  public:
+public:
+static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
+return environment.model != nullptr ? std::make_unique<ModelSource>(*environment.model) : nullptr;
+}
+
     explicit ModelSource(ModelDrafter &drafter) : drafter_(drafter) {}
 
     // The best rate that drafts of up to `limit` promise, if `agreement` of their guesses hold.
     static double promise(const ModelDrafter &drafter, Planner &planner, size_t position,
                           size_t limit, double agreement);
 
-    // Runs the drafter if that promises more than `free_rate`. Returns whether it ran.
-    bool consult(const DraftRequest &request, Token root, Planner &planner, double free_rate);
+    bool consult(const DraftRequest &request, Token root, Planner &planner) override;
 
     Cursor follow(TokenSpan text, size_t n_known) override;
     Cursor advance(const Cursor &cursor, TokenSpan text) const override;

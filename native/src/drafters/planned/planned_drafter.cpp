@@ -1,71 +1,80 @@
 #include "drafters/planned/planned_drafter.h"
 
-#include <algorithm>
+#include "drafters/planned/model_source.h"
+#include "llama/model_facts.h"
+
 #include <utility>
 
 namespace speculative {
 namespace {
 
-// History keeps this much of a prompt's end, by which it knows how the answer started.
-constexpr size_t kPromptKept = 32;
+struct AcceptanceModels {
+    AcceptanceModel with_recycling{true};
+    AcceptanceModel without_recycling{false};
+};
+
+// The end of a generation needs no logits, so guessing it gains nothing.
+std::vector<bool> draftable_tokens(const llama_vocab *vocab) {
+    std::vector<bool> draftable(llama_vocab_n_tokens(vocab));
+    for (size_t token = 0; token < draftable.size(); ++token) {
+        draftable[token] = !llama_vocab_is_eog(vocab, static_cast<Token>(token));
+    }
+    return draftable;
+}
+
+std::unique_ptr<Drafter> make_model(const Config &config, const DrafterEnvironment &environment) {
+    const Kind *kind = config.has(&Kind::is_automatic) ? config.model_kind() : nullptr;
+    return kind != nullptr ? kind->make(config, *kind, environment) : nullptr;
+}
+
+Planner make_planner(const DrafterEnvironment &environment, size_t max_guesses) {
+    Contexts *contexts = environment.contexts;
+    if (contexts == nullptr) {
+        return {*environment.profile, {.max_guesses = max_guesses, .attention = {}, .replays = false}};
+    }
+    const KernelCoverage &coverage = contexts->coverage();
+    // A mixture's costs bend the other way, as later rows find their experts already read.
+    const bool is_convex = coverage.kernel_ran() && !coverage.left_products &&
+                           !ModelFacts::of_model(contexts->target().model()).has_experts;
+    return {is_convex ? contexts->profile().smoothed(max_guesses + 1) : contexts->profile(),
+            {.max_guesses = max_guesses, .attention = attention_shares(contexts->target(), coverage),
+             .replays = contexts->target_rollback().type() == SPECULATIVE_ROLLBACK_WHOLE}};
+}
 
 } // namespace
 
-PlannedDrafter::PerSequence::PerSequence(const Options &setting, std::shared_ptr<ScopeState> shared,
-                                         ModelDrafter *costly)
-    : experience(std::move(shared)), search(setting.draftable), text(setting.expansion),
-      history(experience->history, setting.expansion), corpus(setting.corpora),
-      sources{&text, &history, &corpus} {
-    if (setting.recycles) {
-        sources.push_back(&recycling.emplace(experience->recycler));
-    }
-    if (costly != nullptr) {
-        sources.push_back(&model.emplace(*costly));
+PlannedDrafter::PlannedDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)
+    : options_(config.options()), is_automatic_(config.has(&Kind::is_automatic)), environment_(environment),
+      draftable_(draftable_tokens(environment.vocab)),
+      max_draft_(std::min<size_t>(environment.max_guesses, options_.draft_n_max.value_or(kind.n_guesses))),
+      model_(make_model(config, environment)), planner_(make_planner(environment, max_draft_)), sequences_(environment.n_sequences) {
+    // A head that is never asked would still decode after every batch, to stay in step.
+    if (model_ && ModelSource::promise(*model_->model(), planner_, 0, model_->max_draft(), 1) > 1) {
+        used_model_ = model_->model();
     }
 }
 
-PlannedDrafter::PlannedDrafter(const CostProfile &profile, Options setting, ScopeStore &knowledge,
-                               std::unique_ptr<ModelDrafter> costly)
-    : setting_(std::move(setting)), planner_(profile, setting_.planner), knowledge_(knowledge),
-      costly_(std::move(costly)), requests_(setting_.n_sequences),
-      sequences_(setting_.n_sequences) {
-    // A head would still decode after every batch of the target, to stay in step.
-    if (costly_ && ModelSource::promise(*costly_, planner_, 0, costly_->max_draft(), 1) <= 1) {
-        too_slow_ = std::move(costly_);
+void PlannedDrafter::enter_scope(SeqId seq, const SharedScope &scope) {
+    const SourceEnvironment environment{options_, environment_, *scope, is_automatic_, used_model_};
+    auto &[with, without] = scope->get<AcceptanceModels>();
+    sequences_[seq] = std::make_unique<PerSequence>(PerSequence{scope, environment.recycles() ? with : without, make_sources(environment), DraftSearch(draftable_)});
+    if (used_model_ != nullptr) {
+        used_model_->enter_scope(seq, scope);
     }
-}
-
-PlannedDrafter::PerSequence &PlannedDrafter::sequence(SeqId seq) {
-    if (!sequences_[seq]) {
-        sequences_[seq] = std::make_unique<PerSequence>(
-            setting_, knowledge_.open(requests_[seq].scope, setting_.history_scopes),
-            costly_.get());
-        if (setting_.reads_caches) {
-            sequences_[seq]->sources.push_back(&cache_source_);
-        }
-    }
-    return *sequences_[seq];
 }
 
 void PlannedDrafter::open_request(SeqId seq, const Request &request) {
-    const Scope &scope = request.scope;
-    if (sequences_[seq] &&
-        (!scope || knowledge_.find(*scope) != sequences_[seq]->experience.get())) {
-        sequences_[seq].reset();
+    for (const auto &source : sequences_[seq]->sources) {
+        source->open_request(request);
     }
-    if (sequences_[seq]) {
-        knowledge_.open(scope, setting_.history_scopes);
-    }
-    requests_[seq] = request;
 }
 
 void PlannedDrafter::close_request(SeqId seq, const Tokens &history) {
-    const auto start =
-        sequences_[seq] ? std::exchange(sequences_[seq]->output_start, {}) : std::nullopt;
+    const auto start = std::exchange(sequences_[seq]->output_start, {});
     if (start && *start < history.size()) {
-        sequences_[seq]->experience->history.add(
-            Span(history).slice(*start - std::min(*start, kPromptKept), history.size()),
-            setting_.history_tokens);
+        for (const auto &source : sequences_[seq]->sources) {
+            source->learn_output(history, *start);
+        }
     }
 }
 
@@ -73,50 +82,46 @@ void PlannedDrafter::restart(SeqId seq, const Tokens &history, size_t n_kept) {
     if (n_kept < history.size()) {
         close_request(seq, history);
     }
-    if (sequences_[seq]) {
-        sequences_[seq]->search.truncate(n_kept);
-    }
-    if (costly_) {
-        costly_->restart(seq, history, n_kept);
+    sequences_[seq]->search.truncate(n_kept);
+    if (used_model_ != nullptr) {
+        used_model_->restart(seq, history, n_kept);
     }
 }
 
 void PlannedDrafter::observe(const Batch &batch) {
-    if (costly_) {
-        costly_->observe(batch);
+    if (used_model_ != nullptr) {
+        used_model_->observe(batch);
     }
 }
 
-void PlannedDrafter::scored(SeqId seq, const Tokens &history, const Draft &draft,
-                            Span<Span<float>> logits) {
-    if (auto &recycling = sequence(seq).recycling) {
-        recycling->record(history, draft, logits);
+void PlannedDrafter::scored(SeqId seq, const Tokens &history, const Draft &draft, LogitRows logits) {
+    for (const auto &source : sequences_[seq]->sources) {
+        source->learn_logits(history, draft, logits);
     }
 }
 
 void PlannedDrafter::draft(const DraftRequest &request, Draft &draft) {
-    PerSequence &own = sequence(request.seq);
+    PerSequence &own = *sequences_[request.seq];
     own.output_start = own.output_start.value_or(request.history.size());
-    AcceptanceModel &acceptance =
-        own.recycling ? own.experience->with_recycling : own.experience->without_recycling;
     const Token root = draft[0].token;
     const auto search = [&] {
-        // What a costly drafter took is spent whatever is verified now, so it does not count.
+        // What a consulted source took is spent whatever is verified now, so it does not count.
         planner_.start(request.history.size(), std::max(request.limit, request.tree.n_guesses));
-        draft = own.search.grow(own.sources, acceptance, planner_, request);
+        draft = own.search.grow(own.sources, own.acceptance, planner_, request);
         draft.truncate(planner_.best_size());
     };
-    own.corpus.choose(requests_[request.seq].corpus_choice);
-    own.search.follow(request.history, root, own.sources, acceptance);
+    own.search.follow(request.history, root, own.sources, own.acceptance);
     search();
-    if (own.model && own.model->consult(request, root, planner_, planner_.best_rate())) {
-        search();
+    for (const auto &source : own.sources) {
+        if (source->consult(request, root, planner_)) {
+            search();
+        }
     }
 }
 
 void PlannedDrafter::accept(SeqId seq, const Tokens &history, size_t n_accepted, bool /*own*/) {
-    if (costly_) {
-        costly_->accept(seq, history, n_accepted, false);
+    if (used_model_ != nullptr) {
+        used_model_->accept(seq, history, n_accepted, false);
     }
 }
 

@@ -6,18 +6,22 @@
 namespace speculative {
 namespace {
 
+// What the target has found likely anywhere, and after the same last one, two and three tokens.
+constexpr EvidenceKind kByOrder[] = {{"recycled_any", "recycled"}, {"recycled_1", "recycled"}, {"recycled_2", "recycled"}, {"recycled_3", "recycled"}};
+constexpr EvidenceKind kNeighbour{"neighbour", "recycled"}; // after the last wrong guesses
+constexpr EvidenceKind kRunnerUp{"runner_up", "recycled"}; // one position earlier
+
 // Stands for the chance of a guess that missed its parent's shortlist.
 constexpr float kUnlikely = 0.01F;
 // A token with less of a chance is not worth rating.
 constexpr float kNegligible = 0.004F;
 
-void propose_list(const Shortlist &list, EvidenceKind witness, float trust, float freshness,
+void propose_list(const Shortlist &list, const EvidenceKind &kind, float trust, float freshness,
                   Evidences &evidences) {
     for (const auto &[token, chance] : list) {
         if (chance >= kNegligible) {
             const float root = std::sqrt(chance);
-            evidences.push_back({token,
-                                 witness,
+            evidences.push_back({token, &kind,
                                  {1, std::log(chance) / 4, root, chance, trust, trust * root,
                                   freshness, freshness * root}});
         }
@@ -26,13 +30,13 @@ void propose_list(const Shortlist &list, EvidenceKind witness, float trust, floa
 
 } // namespace
 
-void RecyclingSource::record(TokenSpan text, const Draft &draft, Span<Span<float>> logits) {
+void RecyclingSource::learn_logits(TokenSpan text, const Draft &draft, LogitRows logits) {
     scored_ = draft;
     scored_at_ = text.size();
     rows_.resize(logits.size());
     recycler_.next_step();
     const TokenSpan tail =
-        text.slice(text.size() - std::min(text.size(), Recycler::kMaxOrder), text.size());
+        text.last(std::min(text.size(), Recycler::kMaxOrder));
     // The likeliest rows go last, as the latest count most.
     for (int32_t node = draft.last(); node >= 0; --node) {
         context_.assign(tail.begin(), tail.end());
@@ -83,22 +87,21 @@ Cursor RecyclingSource::advance(const Cursor &cursor, TokenSpan /*text*/) const 
 void RecyclingSource::propose(const Cursor &cursor, TokenSpan text, Evidences &evidences) const {
     for (size_t order = 0; order <= Recycler::kMaxOrder; ++order) {
         if (const Recycler::Entry *entry = recycler_.find(text, order)) {
-            const auto witness =
-                static_cast<EvidenceKind>(size_t(EvidenceKind::recycled_any) + order);
+            
             const float freshness = 1 / static_cast<float>(1 + recycler_.step() - entry->step);
-            propose_list(entry->next, witness, saturating_log(entry->visits), freshness, evidences);
+            propose_list(entry->next, kByOrder[order], saturating_log(entry->visits), freshness, evidences);
         }
     }
     const uint32_t depth = cursor[0];
     const float first = depth == 0 ? 1 : 0;
     if (depth < neighbours_.size() && neighbours_[depth].weight > 0) {
         const auto &[next, weight] = neighbours_[depth];
-        propose_list(next, EvidenceKind::neighbour, 1 + std::log(weight) / 4, first, evidences);
+        propose_list(next, kNeighbour, 1 + std::log(weight) / 4, first, evidences);
     }
     if (depth == 0) {
         const Token taken = text[text.size() - 1];
         const size_t before = evidences.size();
-        propose_list(runners_up_, EvidenceKind::runner_up, runners_up_.chance_of(taken), 0,
+        propose_list(runners_up_, kRunnerUp, runners_up_.chance_of(taken), 0,
                      evidences);
         evidences.erase(std::remove_if(evidences.begin() + static_cast<ptrdiff_t>(before),
                                        evidences.end(),

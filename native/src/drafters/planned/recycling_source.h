@@ -1,18 +1,21 @@
 #pragma once
 
 #include "base/draft.h"
-#include "plan/source.h"
+#include "drafters/planned/sources.h"
 #include "store/recycler.h"
 
 namespace speculative {
 
 // Proposes from logits that the target has already computed, so it has a guess for any text.
 class RecyclingSource : public Source {
-  public:
+public:
+static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
+return environment.recycles() ? std::make_unique<RecyclingSource>(environment.scope.get<Recycler>()) : nullptr;
+}
+
     explicit RecyclingSource(Recycler &recycler) : recycler_(recycler) {}
 
-    // The target has scored `draft`, whose root ends `text`, with a row of logits for each node.
-    void record(TokenSpan text, const Draft &draft, Span<Span<float>> logits);
+    void learn_logits(TokenSpan text, const Draft &draft, LogitRows logits) override;
 
     Cursor follow(TokenSpan text, size_t n_known) override;
     Cursor advance(const Cursor &cursor, TokenSpan text) const override;

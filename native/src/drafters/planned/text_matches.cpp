@@ -3,7 +3,7 @@
 namespace speculative {
 
 void propose_matches(const SuffixAutomaton &automaton, SuffixAutomaton::Match match,
-                     EvidenceKind longest, EvidenceKind shorter, Expansion expansion,
+                     const EvidenceKind &longest, const EvidenceKind &shorter, Expansion expansion,
                      Evidences &evidences) {
     constexpr int kMatchesConsulted = 3;
     match = automaton.continued(match);
@@ -14,7 +14,7 @@ void propose_matches(const SuffixAutomaton &automaton, SuffixAutomaton::Match ma
             if (expansion == Expansion::recency) {
                 count = latest ? followers.total + 1 - followers.size : 1;
             }
-            evidences.push_back({token, rank == 0 ? longest : shorter,
+            evidences.push_back({token, rank == 0 ? &longest : &shorter,
                                  match_features(match.length, count, followers.total,
                                                 latest && expansion != Expansion::frequency)});
         }

@@ -5,6 +5,10 @@
 namespace speculative {
 namespace {
 
+constexpr EvidenceKind kLongest{"text", "text"}; // the longest match in the sequence's own text
+constexpr EvidenceKind kShorter{"text_shorter", "text"}; // the next shorter matches
+constexpr EvidenceKind kCopy{"copy", "text"}; // the place that the output has been copying
+
 // A match of this length is taken for a copy.
 constexpr uint32_t kCopyLength = 3;
 // How many tokens an edit may delete.
@@ -54,7 +58,7 @@ Cursor TextSource::follow(TokenSpan text, size_t n_known) {
     while (automaton_.size() < text.size()) {
         automaton_.append(text[automaton_.size()]);
         copy_ =
-            track(copy_, automaton_.shorter(automaton_.end()), text.slice(0, automaton_.size()));
+            track(copy_, automaton_.shorter(automaton_.end()), text.first(automaton_.size()));
     }
     return pack(automaton_.end(), copy_);
 }
@@ -65,8 +69,7 @@ Cursor TextSource::advance(const Cursor &cursor, TokenSpan text) const {
 }
 
 void TextSource::propose(const Cursor &cursor, TokenSpan text, Evidences &evidences) const {
-    propose_matches(automaton_, {cursor[0], cursor[1]}, EvidenceKind::text,
-                    EvidenceKind::text_shorter, expansion_, evidences);
+    propose_matches(automaton_, {cursor[0], cursor[1]}, kLongest, kShorter, expansion_, evidences);
     const Copy copy = copy_of(cursor);
     if (copy.next == 0 || expansion_ != Expansion::chance) {
         return;
@@ -77,7 +80,7 @@ void TextSource::propose(const Cursor &cursor, TokenSpan text, Evidences &eviden
     const float lost = copy.misses == 0 ? 0 : 1;
     for (uint32_t skip = 0; skip < n_places && copy.next + skip < text.size(); ++skip) {
         evidences.push_back({text[copy.next + skip],
-                             EvidenceKind::copy,
+                             &kCopy,
                              {1, strength, saturating_log(copy.run), lost, lost * strength,
                               saturating_log(copy.misses), skip == 1 ? 1.0F : 0.0F,
                               skip != 0 && skip == copy.misses ? 1.0F : 0.0F}});

@@ -1,13 +1,17 @@
 #pragma once
 
 #include "drafters/planned/text_matches.h"
-#include "plan/source.h"
+#include "drafters/planned/sources.h"
 
 namespace speculative {
 
 // Proposes what followed the end of the text earlier in that same text.
 class TextSource : public Source {
-  public:
+public:
+static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
+return std::make_unique<TextSource>(environment.options.tree_expansion);
+}
+
     explicit TextSource(Expansion expansion) : expansion_(expansion) {}
 
     Cursor follow(TokenSpan text, size_t n_known) override;

@@ -9,35 +9,30 @@
 namespace speculative {
 namespace {
 
-common_params_speculative_ngram_map map_params(const Config &config, const std::string &prefix) {
-    common_params_speculative_ngram_map params;
-    params.size_n = config.integer(prefix + "_size_n");
-    params.size_m = config.integer(prefix + "_size_m");
-    if (prefix != "ngram_simple") {
-        params.min_hits = config.integer(prefix + "_min_hits");
-    }
-    return params;
+void set_map(common_params_speculative_ngram_map &map, int32_t size_n, int32_t size_m, int32_t min_hits) {
+    map.size_n = size_n;
+    map.size_m = size_m;
+    map.min_hits = min_hits;
 }
 
-common_params_speculative make_params(const Config &config,
-                                      const CommonSpeculative::Options &setting) {
+common_params_speculative make_params(const CommonSpeculative::Options &options, const CommonSpeculative::Setup &setup) {
     common_params_speculative params;
-    params.types = {common_speculative_type_from_name(setting.kind)};
-    params.draft.ctx_tgt = setting.target;
-    params.draft.ctx_dft = setting.draft;
-    params.draft.n_max = static_cast<int32_t>(setting.n_max);
-    params.draft.n_min = config.integer("draft_n_min");
-    params.draft.p_min = static_cast<float>(config.real("draft_p_min"));
-    params.draft.probabilistic = config.is_probabilistic();
+    params.types = {common_speculative_type_from_name(setup.kind)};
+    params.draft.ctx_tgt = setup.target;
+    params.draft.ctx_dft = setup.draft;
+    params.draft.n_max = static_cast<int32_t>(setup.n_max);
+    params.draft.n_min = options.draft_n_min;
+    params.draft.p_min = options.draft_p_min;
+    params.draft.probabilistic = options.is_probabilistic;
     // It would need output limits on the draft context that a host cannot be held to.
     params.draft.backend_sampling = false;
-    params.ngram_simple = map_params(config, "ngram_simple");
-    params.ngram_map_k = map_params(config, "ngram_map_k");
-    params.ngram_map_k4v = map_params(config, "ngram_map_k4v");
-    params.ngram_mod.n_match = config.integer("ngram_mod_n_match");
-    params.ngram_mod.n_min = config.integer("ngram_mod_n_min");
-    params.ngram_mod.n_max = config.integer("ngram_mod_n_max");
-    if (setting.follows_others) {
+    set_map(params.ngram_simple, options.ngram_simple_size_n, options.ngram_simple_size_m, 1);
+set_map(params.ngram_map_k, options.ngram_map_k_size_n, options.ngram_map_k_size_m, options.ngram_map_k_min_hits);
+set_map(params.ngram_map_k4v, options.ngram_map_k4v_size_n, options.ngram_map_k4v_size_m, options.ngram_map_k4v_min_hits);
+    params.ngram_mod.n_match = options.ngram_mod_n_match;
+    params.ngram_mod.n_min = options.ngram_mod_n_min;
+    params.ngram_mod.n_max = options.ngram_mod_n_max;
+    if (setup.is_head) {
         params.types.push_back(COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE);
         params.ngram_simple.size_n = params.ngram_simple.size_m = 1;
     }
@@ -52,34 +47,34 @@ struct CommonSpeculative::Upstream {
     std::vector<std::vector<llama_token_data>> distributions;
 };
 
-CommonSpeculative::CommonSpeculative(const Config &config, const Options &setting)
+CommonSpeculative::CommonSpeculative(const Options &options, const Setup &setup)
     : upstream_(std::make_unique<Upstream>()) {
-    // Our copy of upstream's logger would start a thread and write to the host's terminal.
+    // Our copy of llama.cpp's logger would start a thread and write to the host's terminal.
     static std::once_flag silenced;
     std::call_once(silenced, common_log_set_verbosity_thold, -1);
 
-    if (setting.kind == "draft-simple") {
-        require(common_speculative_are_compatible(llama_get_model(setting.target),
-                                                  llama_get_model(setting.draft)),
+    if (setup.draft != nullptr && !setup.is_head) {
+        require(common_speculative_are_compatible(llama_get_model(setup.target),
+                                                  llama_get_model(setup.draft)),
                 SPECULATIVE_ERROR_INCOMPATIBLE,
                 "the draft model has other tokens than the target; use a draft model with the "
                 "same vocabulary");
     }
-    common_params_speculative params = make_params(config, setting);
+    common_params_speculative params = make_params(options, setup);
     try {
-        upstream_->speculative.reset(common_speculative_init(params, setting.n_sequences));
+        upstream_->speculative.reset(common_speculative_init(params, setup.n_sequences));
     } catch (const std::runtime_error &error) {
-        fail(SPECULATIVE_ERROR_INCOMPATIBLE, setting.kind, ": ", error.what());
+        fail(SPECULATIVE_ERROR_INCOMPATIBLE, setup.kind, ": ", error.what());
     }
-    if (setting.follows_others) {
-        // Upstream aborts on an accept until it has made a draft for that sequence. An n-gram
+    if (setup.is_head) {
+        // llama.cpp aborts on an accept until it has made a draft for that sequence. An n-gram
         // kind makes one here, and never again, as such a session is given no history.
         const Tokens repeated(8, 0);
-        for (size_t seq = 0; seq < setting.n_sequences; ++seq) {
+        for (size_t seq = 0; seq < setup.n_sequences; ++seq) {
             draft({static_cast<SeqId>(seq), repeated, 1}, 0, 0);
         }
     }
-    lookup_ = setting.draft == nullptr;
+    lookup_ = setup.draft == nullptr;
 }
 
 CommonSpeculative::~CommonSpeculative() = default;
@@ -105,7 +100,7 @@ const Tokens &CommonSpeculative::draft(const DraftRequest &request, size_t posit
     result_.clear();
     upstream_->distributions.clear();
     auto &params = common_speculative_get_draft_params(upstream_->speculative.get(), request.seq);
-    params.drafting = request.limit > 0; // upstream takes a limit of 0 for none
+    params.drafting = request.limit > 0; // llama.cpp takes a limit of 0 for none
     params.n_max = static_cast<int32_t>(request.limit);
     params.pos0 = static_cast<llama_pos>(position);
     params.id_last = last;
@@ -118,7 +113,7 @@ const Tokens &CommonSpeculative::draft(const DraftRequest &request, size_t posit
     return result_;
 }
 
-Span<Candidate> CommonSpeculative::odds(size_t index) {
+std::span<const Candidate> CommonSpeculative::odds(size_t index) {
     odds_.clear();
     if (index < upstream_->distributions.size()) {
         for (const llama_token_data &entry : upstream_->distributions[index]) {

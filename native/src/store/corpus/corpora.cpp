@@ -7,7 +7,7 @@
 
 namespace speculative {
 
-void Corpora::add(const std::string &id, Span<uint8_t> index) {
+void Corpora::add(const std::string &id, ByteSpan index) {
     require(!id.empty() && id.size() <= kMaxIdBytes, SPECULATIVE_ERROR_ARGUMENT, "a corpus id has ",
             id.size(), " bytes; give 1 to ", kMaxIdBytes);
     Entry entry{id, IndexFile(index, vocabulary_)};

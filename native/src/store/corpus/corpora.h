@@ -1,15 +1,15 @@
 #pragma once
 
+#include "base/request.h"
 #include "store/corpus/index_file.h"
 
-#include <optional>
+
 #include <shared_mutex>
-#include <string>
+
 
 namespace speculative {
 
-// The ids that a request drafts from. Without a value, all that are loaded.
-using CorpusChoice = std::optional<std::vector<std::string>>;
+
 
 // The loaded indexes of one vocabulary, by id. Any thread may call anything at any time.
 class Corpora {
@@ -41,7 +41,7 @@ class Corpora {
     VocabularyId vocabulary() const { return vocabulary_; }
 
     // Borrows `index` until it is removed.
-    void add(const std::string &id, Span<uint8_t> index);
+    void add(const std::string &id, ByteSpan index);
     void remove(const std::string &id);
     void clear();
 

@@ -14,7 +14,7 @@ constexpr size_t kSampleBlocks = 64;
 constexpr size_t kSampleBlockBytes = 8192;
 
 // As zlib's.
-uint32_t crc32(Span<uint8_t> bytes, uint32_t crc = 0) {
+uint32_t crc32(ByteSpan bytes, uint32_t crc = 0) {
     static constexpr auto table = [] {
         std::array<uint32_t, 256> remainders{};
         for (uint32_t byte = 0; byte < remainders.size(); ++byte) {
@@ -33,14 +33,14 @@ uint32_t crc32(Span<uint8_t> bytes, uint32_t crc = 0) {
     return ~crc;
 }
 
-uint32_t sample_checksum(Span<uint8_t> body) {
+uint32_t sample_checksum(ByteSpan body) {
     if (body.size() <= kSampleBlocks * kSampleBlockBytes) {
         return crc32(body);
     }
     uint32_t crc = 0;
     for (uint64_t block = 0; block < kSampleBlocks; ++block) {
         const size_t start = block * (body.size() - kSampleBlockBytes) / (kSampleBlocks - 1);
-        crc = crc32(body.slice(start, start + kSampleBlockBytes), crc);
+        crc = crc32(body.subspan(start, kSampleBlockBytes), crc);
     }
     return crc;
 }
@@ -53,16 +53,16 @@ void require_intact(bool condition, const Parts &...cause) {
 
 } // namespace
 
-IndexFile::Header IndexFile::read_header(Span<uint8_t> bytes) {
+IndexFile::Header IndexFile::read_header(ByteSpan bytes) {
     Header header{};
-    Span<uint8_t> rest = bytes;
+    ByteSpan rest = bytes;
     require_intact(take_bytes(rest, header), "it ends inside its header");
     require(header.magic == kMagic, SPECULATIVE_ERROR_FILE,
             "this is not a corpus index; make one with `speculative corpus build`");
     require(header.version == kVersion, SPECULATIVE_ERROR_FILE, "the index has format version ",
             header.version, ", and this library reads ", kVersion,
             "; upgrade the library, or build the index again");
-    require_intact(crc32(bytes.slice(0, offsetof(Header, header_checksum))) ==
+    require_intact(crc32(bytes.first(offsetof(Header, header_checksum))) ==
                        header.header_checksum,
                    "its header fails its checksum");
     require_intact((header.token_bytes == 2 || header.token_bytes == 4) && header.n_vocab > 0 &&
@@ -72,7 +72,7 @@ IndexFile::Header IndexFile::read_header(Span<uint8_t> bytes) {
     return header;
 }
 
-IndexFile::IndexFile(Span<uint8_t> bytes, VocabularyId vocabulary)
+IndexFile::IndexFile(ByteSpan bytes, VocabularyId vocabulary)
     : header_(read_header(bytes)), n_bytes_(bytes.size()),
       n_symbols_(header_.n_tokens + header_.n_documents + 1) {
     require(header_.fingerprint == vocabulary.fingerprint && header_.n_vocab == vocabulary.n_tokens,
@@ -85,7 +85,7 @@ IndexFile::IndexFile(Span<uint8_t> bytes, VocabularyId vocabulary)
     const uint64_t text_at = rows_at + (4 * uint64_t{header_.n_rows});
     const uint64_t size = text_at + (uint64_t{header_.token_bytes} * n_symbols_);
     require_intact(bytes.size() == size, "it has ", bytes.size(), " bytes instead of ", size);
-    require_intact(sample_checksum(bytes.slice(sizeof(Header), size)) == header_.sample_checksum,
+    require_intact(sample_checksum(bytes.first(size).subspan(sizeof(Header))) == header_.sample_checksum,
                    "its contents fail their checksum");
     buckets_ = &bytes[sizeof(Header)];
     rows_ = &bytes[rows_at];

@@ -27,7 +27,7 @@ class IndexFile {
     static constexpr Token kSeparator = INT32_MAX;
 
     // Throws if the bytes are damaged or for another vocabulary.
-    IndexFile(Span<uint8_t> bytes, VocabularyId vocabulary);
+    IndexFile(ByteSpan bytes, VocabularyId vocabulary);
 
     size_t n_bytes() const { return n_bytes_; }
     uint32_t n_tokens() const { return header_.n_tokens; }
@@ -81,7 +81,7 @@ class IndexFile {
         return value;
     }
 
-    static Header read_header(Span<uint8_t> bytes);
+    static Header read_header(ByteSpan bytes);
 
     Header header_;
     size_t n_bytes_;

@@ -55,7 +55,7 @@ class CountTable::Loader {
 
     void load() {
         require(file_.size() <= kMaxFileBytes, SPECULATIVE_ERROR_FILE, "the lookup cache ",
-                path_.u8string(), " has 16 GiB or more; make one from less text");
+                utf8(path_), " has 16 GiB or more; make one from less text");
         table_.n_words_ = (file_.size() + sizeof(int32_t) - 1) / sizeof(int32_t);
         table_.words_ = uninitialised<int32_t>(table_.n_words_);
         while (at_ < table_.n_words_) {
@@ -66,7 +66,7 @@ class CountTable::Loader {
 
   private:
     [[noreturn]] void damaged(const char *how) const {
-        fail(SPECULATIVE_ERROR_FILE, path_.u8string(),
+        fail(SPECULATIVE_ERROR_FILE, utf8(path_),
              " is damaged or is not a lookup cache: the record at byte ", at_ * sizeof(int32_t),
              " ", how, "; restore the file, or move it away and make a new one");
     }
@@ -75,7 +75,7 @@ class CountTable::Loader {
         if (token < 0) {
             damaged("has a negative token");
         }
-        fail(SPECULATIVE_ERROR_FILE, path_.u8string(), " has token ", token,
+        fail(SPECULATIVE_ERROR_FILE, utf8(path_), " has token ", token,
              " and this model's ids end at ", n_vocab_ - 1,
              ", so it is damaged, or is no lookup cache of this vocabulary; make one with this "
              "model");
@@ -128,7 +128,7 @@ class CountTable::Loader {
         return kHeadWords + 2 * size;
     }
 
-    void check_followers(Span<Follower> followers, uint32_t record) {
+    void check_followers(std::span<const Follower> followers, uint32_t record) {
         for (const Follower follower : followers) {
             check_token(follower.token);
             if (follower.count == 0 || follower.count > kMaxCount) {

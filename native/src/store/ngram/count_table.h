@@ -28,16 +28,16 @@ class CountTable {
     class Followers {
       public:
         Followers() = default;
-        Followers(Span<Follower> all, const Summary *summary) : all_(all), summary_(summary) {}
+        Followers(std::span<const Follower> all, const Summary *summary) : all_(all), summary_(summary) {}
 
-        Span<Follower> all() const { return all_; }
+        std::span<const Follower> all() const { return all_; }
         uint64_t total() const;
         Follower best() const;
         Top top() const;
         uint32_t count_of(Token token) const;
 
       private:
-        Span<Follower> all_; // sorted by token if there is a summary
+        std::span<const Follower> all_; // sorted by token if there is a summary
         const Summary *summary_ = nullptr;
     };
 

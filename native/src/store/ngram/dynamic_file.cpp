@@ -1,32 +1,15 @@
 #include "store/ngram/dynamic_file.h"
 
+#include "store/ngram/record_writer.h"
 #include "store/ngram/summed_followers.h"
 
 namespace speculative {
 namespace {
 
-constexpr size_t kWordsPerWrite = size_t{64} << 10U;
-
 void write_sum(const CountTable &stored, const CountTrie &fresh, Replacement &file) {
-    std::vector<int32_t> words;
-    const auto write_words = [&] {
-        if (!words.empty()) {
-            file.write(words.data(), words.size() * sizeof(int32_t));
-        }
-        words.clear();
-    };
+    RecordWriter writer(file);
     const auto add_record = [&](const Ngram &ngram, const SummedFollowers &followers) {
-        words.insert(words.end(), ngram.begin(), ngram.end());
-        const size_t size_at = words.size();
-        words.push_back(0);
-        followers.for_each([&](Follower follower) {
-            words.push_back(follower.token);
-            words.push_back(static_cast<int32_t>(follower.count));
-            ++words[size_at];
-        });
-        if (words.size() >= kWordsPerWrite) {
-            write_words();
-        }
+        followers.for_each([&](Follower follower) { writer.add(ngram, follower); });
     };
     stored.for_each([&](const Ngram &ngram, CountTable::Followers followers) {
         add_record(ngram, {followers, fresh.find(ngram)});
@@ -36,13 +19,17 @@ void write_sum(const CountTable &stored, const CountTrie &fresh, Replacement &fi
             add_record(ngram, {{}, followers});
         }
     });
-    write_words();
+    writer.flush();
 }
 
 } // namespace
 
-void DynamicFile::add(const Tail &context, TokenSpan tokens) {
-    unsaved_.push_back({context, Tokens(tokens.begin(), tokens.end())});
+void DynamicFile::add(const std::string &scope, const Tail &context, TokenSpan tokens) {
+    unsaved_.push_back({scope, context, Tokens(tokens.begin(), tokens.end())});
+}
+
+void DynamicFile::drop_unsaved(const Scope &scope) {
+    std::erase_if(unsaved_, [&](const Passage &passage) { return !scope || passage.scope == *scope; });
 }
 
 void DynamicFile::save() {
@@ -50,13 +37,12 @@ void DynamicFile::save() {
         return;
     }
     CountTrie fresh;
-    for (const auto &[context, tokens] : unsaved_) {
+    for (const auto &[scope, context, tokens] : unsaved_) {
         fresh.count(fresh.enter(context.last(context.size())), tokens);
     }
-    check_replaceable(path_);
-    const FileLock lock(path_);
+    // The n-grams give away much of the text.
+Replacement replacement(path_, /*is_private=*/true);
     const CountTable stored = may_exist(path_) ? CountTable(path_, n_vocab_) : CountTable();
-    Replacement replacement(path_);
     write_sum(stored, fresh, replacement);
     replacement.commit();
     unsaved_.clear();

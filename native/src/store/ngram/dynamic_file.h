@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "base/request.h"
 #include "store/ngram/ngram.h"
 
 namespace speculative {
@@ -11,8 +12,9 @@ class DynamicFile {
     DynamicFile(Path path, size_t n_vocab) : path_(std::move(path)), n_vocab_(n_vocab) {}
 
     // `tokens` came after `context`, which has been counted already.
-    void add(const Tail &context, TokenSpan tokens);
-    void drop_unsaved() { unsaved_.clear(); }
+    void add(const std::string &scope, const Tail &context, TokenSpan tokens);
+    // Of every scope, if none is named.
+void drop_unsaved(const Scope &scope);
     bool has_unsaved() const { return !unsaved_.empty(); }
 
     // Adds that text to whatever the file holds by now, or makes the file. If that throws, the
@@ -21,7 +23,8 @@ class DynamicFile {
 
   private:
     struct Passage {
-        Tail context;
+        std::string scope;
+Tail context;
         Tokens tokens;
     };
 

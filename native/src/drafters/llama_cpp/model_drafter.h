@@ -1,0 +1,55 @@
+#pragma once
+
+#include "drafters/drafter.h"
+#include "llama/contexts.h"
+
+namespace speculative {
+
+// A drafter that runs a model, so that drafting takes time worth planning for.
+class ModelDrafter : public Drafter {
+  public:
+    static size_t longest_draft(const Config &config, const Kind &kind, const DrafterEnvironment &environment) {
+        constexpr int32_t kUnderPlanner = 15;
+        const bool may_stop = config.has(&Kind::is_automatic) && !kind.is_stepwise;
+        const size_t wanted = config.options().draft_n_max.value_or(may_stop ? kUnderPlanner : kind.n_guesses);
+        return std::min({wanted, environment.max_guesses, environment.contexts->draft()->n_verifiable() - 1});
+    }
+
+    ModelDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)
+        : kind_(kind), context_(*environment.contexts->draft()), rollback_(*environment.contexts->draft_rollback()),
+          speculative_(config.options(), {.kind = kind.name, .n_sequences = context_.n_sequences(),
+                        .target = environment.contexts->target().raw(), .draft = context_.raw(),
+                        .n_max = longest_draft(config, kind, environment), .is_head = kind.is_head()}) {
+        for (size_t seq = 0; seq < context_.n_sequences(); ++seq) {
+            context_.clear(static_cast<SeqId>(seq));
+        }
+    }
+
+    ModelDrafter *model() override { return this; }
+    size_t max_draft() const override { return speculative_.max_draft(); }
+    std::span<const Candidate> odds(size_t index) override { return speculative_.odds(index); }
+
+    void draft(const DraftRequest &request, Draft &draft) override {
+        std::vector<float> unused;
+        guess(request, 0, draft, unused);
+    }
+
+    // How many decodes of the draft context a draft of `n_guesses` takes.
+    virtual double n_decodes(size_t n_guesses) const = 0;
+
+    // Like draft(), but may stop once the product of its confidences falls below `worthwhile`.
+    // Gives one confidence per guess, or none if the kind does not tell.
+    virtual void guess(const DraftRequest &request, float worthwhile, Draft &draft, std::vector<float> &confidences) = 0;
+
+    // What it could not work out again from a sequence's tokens.
+    virtual Bytes save(SeqId /*seq*/) { return {}; }
+    virtual bool load(SeqId /*seq*/, ByteSpan /*state*/) { return false; }
+
+  protected:
+    const Kind &kind_;
+    Context &context_;
+    Rollback &rollback_;
+    CommonSpeculative speculative_;
+};
+
+} // namespace speculative

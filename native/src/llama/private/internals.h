@@ -1,0 +1,15 @@
+#pragma once
+
+#include <llama.h>
+#include <string>
+
+namespace speculative {
+
+// Whether sequences can share this memory's cells. llama.cpp has a dozen classes of memory, and
+// cannot be asked.
+bool is_plain_cache(llama_memory_t memory);
+
+// Whether a head may read this architecture's layers. llama.cpp aborts on any other.
+bool records_layer_inputs(const std::string &architecture);
+
+} // namespace speculative
