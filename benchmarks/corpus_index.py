@@ -19,10 +19,10 @@ from pathlib import Path
 import numpy as np
 
 from speculative_llama import Corpora, Vocabulary
-from speculative_llama.corpus.builder import build_index
-from speculative_llama.corpus.index_file import verify_index, write_index
-from speculative_llama.corpus.readers import read_documents
-from speculative_llama.corpus.vocabulary import TokenArray
+from speculative_llama._formats.index_builder import build_index
+from speculative_llama._formats.index_file import verify_index, write_index
+from speculative_llama._formats.readers import read_documents
+from speculative_llama._formats.vocabulary import TokenArray
 
 _NATIVE = Path(__file__).parents[1] / "native"
 _SUFFIXES = {".c", ".cpp", ".h", ".hpp", ".md", ".py", ".rst"}
@@ -97,7 +97,11 @@ def _open(vocabulary: Vocabulary, path: Path) -> None:
 
 def _look_up(vocabulary: Vocabulary, index: Path, queries: Path) -> None:
     program = index.with_name("lookup")
-    sources = [*_NATIVE.glob("src/store/corpus/*.cpp"), *_NATIVE.glob("src/drafters/planned/corpus_*.cpp"), _NATIVE / "src/plan/evidence.cpp"]
+    sources = [
+        *_NATIVE.glob("src/store/corpus/*.cpp"),
+        *_NATIVE.glob("src/drafters/planned/corpus_*.cpp"),
+        _NATIVE / "src/plan/evidence.cpp",
+    ]
     sources.append(Path(__file__).with_name("corpus_lookup.cpp"))
     flags = ["-std=c++20", "-O3", f"-I{_NATIVE / 'src'}", f"-I{_NATIVE / 'include'}"]
     subprocess.run([os.environ.get("CXX", "c++"), *flags, *sources, "-o", program], check=True)

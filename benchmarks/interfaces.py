@@ -30,7 +30,7 @@ from speculative_llama import runtime_info
 from speculative_llama.model_settings import ModelSettings
 from speculative_llama.upstream import llama_cpp_source
 from tests.cli.command import COMMAND
-from tests.native.installation import HOST_LIBRARIES
+from tests.native.installation import LLAMA_LIBRARIES
 from tests.native.programs import NATIVE
 from tests.server.running import running, text_of
 
@@ -155,8 +155,8 @@ class Interfaces:
         output_of(
             *("cc", "-O2", Path(__file__).with_suffix(".c"), "-o", self.folder / "program"),
             *(f"-I{folder}" for folder in includes),
-            *(library, f"-L{HOST_LIBRARIES}", "-lllama"),
-            f"-Wl,--disable-new-dtags,-rpath,{self.folder}:{library.parent}:{HOST_LIBRARIES}",
+            *(library, f"-L{LLAMA_LIBRARIES}", "-lllama"),
+            f"-Wl,--disable-new-dtags,-rpath,{self.folder}:{library.parent}:{LLAMA_LIBRARIES}",
         )
         return self.folder / "program"
 

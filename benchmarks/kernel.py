@@ -26,7 +26,7 @@ from speculative_llama import SpeculativeLlama
 from speculative_llama.cli.arguments import integer
 from speculative_llama.model_settings import ModelSettings
 from speculative_llama.speculator import inspect_models
-from tools.host_builds import host_libraries_with
+from tools.llama_builds import libraries_with
 
 ROWS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 PROFILED_ROWS = (1, 8)
@@ -130,7 +130,7 @@ def narrow_libraries(instruction_set: str) -> Path:
     options = ["-DCMAKE_BUILD_TYPE=Release"]
     options += [f"-DGGML_{name}=ON" for name in ("AVX", "AVX2", "BMI2", "F16C", "FMA")]
     options.append(f"-DGGML_AVX_VNNI={'ON' if instruction_set == 'avx-vnni' else 'OFF'}")
-    return host_libraries_with("ggml-cpu", instruction_set, options)
+    return libraries_with("ggml-cpu", instruction_set, options)
 
 
 def parse_arguments() -> argparse.Namespace:

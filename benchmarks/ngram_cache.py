@@ -27,9 +27,9 @@ from llama_cpp._internals import LlamaContext
 from tabulate import tabulate
 
 from speculative_llama import Speculator
+from speculative_llama._formats.ngram_records import COUNT, read_rows
+from speculative_llama._formats.vocabulary import Vocabulary
 from speculative_llama.bench.upstream_tools import upstream_tool
-from speculative_llama.cache.records import COUNT, read_rows
-from speculative_llama.corpus.vocabulary import Vocabulary
 from tools.smollm import smollm
 
 MB = 10**6

@@ -15,8 +15,8 @@ from llama_cpp._utils import suppress_stdout_stderr
 from tabulate import tabulate
 
 from speculative_llama import SpeculativeLlama, SpeculativeStats
-from speculative_llama._marshal import pointer
-from speculative_llama.runtime import ffi, runtime
+from speculative_llama._native.marshal import pointer
+from speculative_llama._native.runtime import ffi, runtime
 from tests.models.language import CYCLE_TOKENS
 from tests.support import decode, run_of, speculative
 

@@ -17,23 +17,23 @@ from speculative_llama.errors import (
 )
 
 if TYPE_CHECKING:
-    from speculative_llama.corpus.corpora import Corpora
-    from speculative_llama.corpus.vocabulary import Vocabulary
+    from speculative_llama._formats.vocabulary import Vocabulary
+    from speculative_llama._native.runtime import runtime_info
+    from speculative_llama.corpora import Corpora
     from speculative_llama.llama import SpeculativeLlama
     from speculative_llama.predictor import Predictor
-    from speculative_llama.runtime import runtime_info
     from speculative_llama.speculator import Speculator
     from speculative_llama.stats import SpeculativeStats
 
 # Imported on first use, so that `speculative doctor` runs where llama_cpp does not load.
 _MODULES = {
-    "Corpora": "corpus.corpora",
+    "Corpora": "corpora",
     "Predictor": "predictor",
     "SpeculativeLlama": "llama",
     "SpeculativeStats": "stats",
     "Speculator": "speculator",
-    "Vocabulary": "corpus.vocabulary",
-    "runtime_info": "runtime",
+    "Vocabulary": "_formats.vocabulary",
+    "runtime_info": "_native.runtime",
 }
 
 __all__ = [

@@ -13,17 +13,17 @@ import llama_cpp
 from llama_cpp._internals import LlamaModel
 from llama_cpp._utils import suppress_stdout_stderr
 
-from speculative_llama._marshal import Options, StrPath
-from speculative_llama.corpus.builder import build_index
-from speculative_llama.corpus.corpora import Corpora
-from speculative_llama.corpus.index_file import write_index
-from speculative_llama.corpus.vocabulary import Vocabulary
-from speculative_llama.draft_context import open_draft_context
-from speculative_llama.driven import DrivenLlama
+from speculative_llama._compat.graph_room import keep_graph_in_room
+from speculative_llama._formats.index_builder import build_index
+from speculative_llama._formats.index_file import write_index
+from speculative_llama._formats.vocabulary import Vocabulary
+from speculative_llama._generation.draft_context import open_draft_context
+from speculative_llama._generation.driven import DrivenLlama
+from speculative_llama._generation.profiles import profile_key, with_stored_profile
+from speculative_llama._native.marshal import Options, StrPath
+from speculative_llama._native.runtime import runtime_info
+from speculative_llama.corpora import Corpora
 from speculative_llama.errors import ArgumentError, IncompatibleError
-from speculative_llama.graph_room import keep_graph_in_room
-from speculative_llama.profiles import profile_key, with_stored_profile
-from speculative_llama.runtime import runtime_info
 from speculative_llama.speculator import (
     Info,
     Requirements,
@@ -35,8 +35,8 @@ from speculative_llama.speculator import (
 from speculative_llama.stats import SpeculativeStats
 
 _TokenStream = Generator[int, Sequence[int] | None, None]
-_HOST_GENERATE = inspect.signature(llama_cpp.Llama.generate)
-_HOST_PARAMETERS = inspect.signature(llama_cpp.Llama.__init__).parameters
+_LLAMA_GENERATE = inspect.signature(llama_cpp.Llama.generate)
+_LLAMA_PARAMETERS = inspect.signature(llama_cpp.Llama.__init__).parameters
 _NO_REQUIREMENTS = Requirements(needs_draft_context=False, mtp=False, n_rs_seq=0)
 
 
@@ -124,7 +124,7 @@ class SpeculativeLlama(DrivenLlama):
 
     def _amend(self, needs: Requirements, kwargs: dict[str, Any]) -> dict[str, dict[str, object]]:
         names = ("n_ctx", "n_batch", "n_ubatch")
-        sizes = [kwargs.get(name, _HOST_PARAMETERS[name].default) for name in names]
+        sizes = [kwargs.get(name, _LLAMA_PARAMETERS[name].default) for name in names]
         n_ubatch = min((size for size in sizes if size > 0), default=0)
         # llama.cpp needs a row of a batch for each sequence, and embeddings use the ids themselves.
         spare = 0 if kwargs.get("embedding") else min(needs.n_branch_seqs, max(n_ubatch - 1, 0))
@@ -247,7 +247,7 @@ class SpeculativeLlama(DrivenLlama):
 
     @functools.wraps(llama_cpp.Llama.generate)
     def generate(self, *args: Any, **kwargs: Any) -> _TokenStream:
-        given = _HOST_GENERATE.bind(self, *args, **kwargs)
+        given = _LLAMA_GENERATE.bind(self, *args, **kwargs)
         given.apply_defaults()
         # Mirostat learns from the token that it picked itself, so its pick must stand.
         temperature = 0 if given.arguments["mirostat_mode"] else given.arguments["temp"]

@@ -4,8 +4,8 @@ from typing import Self
 
 from llama_cpp._internals import LlamaModel
 
-from speculative_llama._handle import Handle
-from speculative_llama._marshal import (
+from speculative_llama._native.handle import Handle
+from speculative_llama._native.marshal import (
     Config,
     Options,
     Request,
@@ -16,8 +16,8 @@ from speculative_llama._marshal import (
     string,
     struct,
 )
-from speculative_llama.corpus.corpora import Corpora, lent, selection
-from speculative_llama.runtime import ffi, runtime
+from speculative_llama._native.runtime import ffi, runtime
+from speculative_llama.corpora import Corpora, lent, selection
 from speculative_llama.stats import SpeculativeStats
 
 _CAPACITY = 1024  # the most that draft_n_max allows
@@ -45,7 +45,7 @@ class Predictor:
         )
         made = ffi.new("speculative_predictor **")
         init = runtime().require("speculative_predictor_init")
-        with lent(corpora) as host.corpora:
+        with lent(corpora) as stock.corpora:
             runtime().check(init(config.pointer, host, made))
         self._handle = Handle(made[0], "speculative_predictor_free")
         self._model = model

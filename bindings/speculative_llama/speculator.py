@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from llama_cpp._internals import LlamaContext, LlamaModel, LlamaSampler
 
-from speculative_llama import _cdef
-from speculative_llama._handle import Handle
-from speculative_llama._marshal import (
+from speculative_llama._native import cdef
+from speculative_llama._native.handle import Handle
+from speculative_llama._native.marshal import (
     Config,
     Options,
     Request,
@@ -23,19 +23,19 @@ from speculative_llama._marshal import (
     string,
     struct,
 )
-from speculative_llama.corpus.corpora import Corpora, lent, selection
+from speculative_llama._native.runtime import ffi, runtime, text
+from speculative_llama.corpora import Corpora, lent, selection
 from speculative_llama.errors import ArgumentError, CallOrderError
-from speculative_llama.runtime import ffi, runtime, text
 from speculative_llama.stats import SpeculativeStats
 
 
 class Rollback(enum.IntEnum):
     """How a context's memory takes tokens back."""
 
-    NONE = _cdef.SPECULATIVE_ROLLBACK_NONE
-    WHOLE = _cdef.SPECULATIVE_ROLLBACK_WHOLE
-    BOUNDED = _cdef.SPECULATIVE_ROLLBACK_BOUNDED
-    PARTIAL = _cdef.SPECULATIVE_ROLLBACK_PARTIAL
+    NONE = cdef.SPECULATIVE_ROLLBACK_NONE
+    WHOLE = cdef.SPECULATIVE_ROLLBACK_WHOLE
+    BOUNDED = cdef.SPECULATIVE_ROLLBACK_BOUNDED
+    PARTIAL = cdef.SPECULATIVE_ROLLBACK_PARTIAL
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,8 @@ def inspect_models(
     inspect = runtime().lib.speculative_inspect
     runtime().check(inspect(config.pointer, string(target_path), string(draft_path), found))
     return Requirements(
-        needs_draft_context=found.draft_context != _cdef.SPECULATIVE_DRAFT_CONTEXT_NONE,
-        mtp=found.draft_context == _cdef.SPECULATIVE_DRAFT_CONTEXT_MTP,
+        needs_draft_context=found.draft_context != cdef.SPECULATIVE_DRAFT_CONTEXT_NONE,
+        mtp=found.draft_context == cdef.SPECULATIVE_DRAFT_CONTEXT_MTP,
         n_rs_seq=found.n_rs_seq,
         n_branch_seqs=found.n_branch_seqs,
         kernel=text(found.kernel) if found.kernel else "",
@@ -136,7 +136,7 @@ class Speculator:
             n_branch_seqs=n_branch_seqs,
         )
         made = ffi.new("speculative_handle **")
-        with lent(corpora) as host.corpora:
+        with lent(corpora) as stock.corpora:
             runtime().check(runtime().lib.speculative_init(config.pointer, host, made))
         self._handle = Handle(made[0], "speculative_free")
         self._corpora = corpora
@@ -224,7 +224,7 @@ class Speculator:
 
     def eval(self, tokens: Tokens, seq_id: int = 0, *, all_logits: bool = False) -> None:
         """Appends tokens. One token right after `sample` is decoded with a draft, if at all."""
-        flags = _cdef.SPECULATIVE_EVAL_ALL_LOGITS if all_logits else 0
+        flags = cdef.SPECULATIVE_EVAL_ALL_LOGITS if all_logits else 0
         self._call_with_tokens("speculative_eval", seq_id, tokens, flags)
 
     def sample(self, sampler: LlamaSampler, seq_id: int = 0) -> int:

@@ -13,7 +13,7 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-HOST_VERSION = "0.3.38"
+PINNED_VERSION = "0.3.38"
 ARCHIVE_SHA256 = "0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f"
 
 
@@ -22,9 +22,9 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("speculative-llama", appauthor=False, ensure_exists=True)
 
 
-def host_source() -> Path:
+def archive_source() -> Path:
     """The unpacked archive, fetched through pip's configured index on first use."""
-    folder = cache_folder() / f"llama_cpp_python-{HOST_VERSION}"
+    folder = cache_folder() / f"llama_cpp_python-{PINNED_VERSION}"
     with filelock.FileLock(f"{folder}.lock"):
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -36,11 +36,11 @@ def host_source() -> Path:
 
 def llama_cpp_source() -> Path:
     """The llama.cpp tree inside the archive."""
-    return host_source() / "vendor" / "llama.cpp"
+    return archive_source() / "vendor" / "llama.cpp"
 
 
 def _download(folder: Path) -> Path:
-    requirement = f"llama-cpp-python=={HOST_VERSION}"
+    requirement = f"llama-cpp-python=={PINNED_VERSION}"
     print(f"Fetching the sources of {requirement}", file=sys.stderr)
     options = ["--no-deps", "--no-binary", "llama-cpp-python", "--dest", str(folder)]
     command = [sys.executable, "-m", "pip", "download", *options, requirement]

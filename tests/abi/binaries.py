@@ -4,8 +4,8 @@ import struct
 import subprocess
 import sys
 
-from tools.abi import HEADER, ROOT
-from tools.abi.header import parse_header
+from tools import HEADER, ROOT
+from tools.header import parse_header
 
 HEADER_TEXT = (ROOT / HEADER).read_text(encoding="utf-8")
 CURRENT = parse_header(HEADER_TEXT)

@@ -3,7 +3,7 @@
 import re
 
 from tests.abi.binaries import CURRENT, FUNCTIONS, HEADER_TEXT
-from tools.abi.header import Version
+from tools.header import Version
 
 NEXT_MINOR = Version(CURRENT.version.major, CURRENT.version.minor + 1)
 NEXT_MAJOR = Version(CURRENT.version.major + 1, 0)

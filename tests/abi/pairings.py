@@ -1,8 +1,8 @@
 """The two right ends of a pairing of a binding and a runtime."""
 
-from speculative_llama.runtime import library_path
+from speculative_llama._native.runtime import library_path
 from tests.models import model_path
-from tools.abi import ROOT
+from tools import ROOT
 from tools.abi.builds import probe
 
 BINDING = ROOT / "bindings"

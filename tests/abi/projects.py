@@ -2,9 +2,9 @@
 
 import shutil
 
-from speculative_llama.runtime import library_path
+from speculative_llama._native.runtime import library_path
 from tests.abi.binaries import CURRENT, HEADER_TEXT, native_library
-from tools.abi import HEADER, ROOT
+from tools import HEADER, ROOT
 from tools.abi.generate import generate
 
 

@@ -7,8 +7,8 @@ from tests.abi.binaries import CURRENT, HEADER_TEXT
 from tests.abi.mutations import NEXT_MAJOR, NEXT_MINOR, with_field, with_function, with_version
 from tools.abi.compare import Change, compare
 from tools.abi.gates import changelog_gate, form_gate, retirement_gate, version_gate
-from tools.abi.header import parse_header
 from tools.abi.snapshot import take_snapshot
+from tools.header import parse_header
 
 OPTION = {"type": "int", "minimum": 1, "maximum": 8, "kinds": ["a"], "choices": ["x"]}
 

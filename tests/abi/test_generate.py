@@ -3,10 +3,10 @@ import pytest
 from tests.abi.binaries import CURRENT, FUNCTIONS, HEADER_TEXT
 from tests.abi.mutations import with_field, with_function
 from tests.abi.projects import project_with
-from tools.abi import HEADER, ROOT, UnusableInput
+from tools import HEADER, ROOT, UnusableInput
 from tools.abi.generate import generated_files, stale_files
-from tools.abi.header import parse_header
 from tools.exports.names import read_header_symbols
+from tools.header import parse_header
 
 
 def test_regenerating_changes_nothing():

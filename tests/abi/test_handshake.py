@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from speculative_llama import _cdef
-from speculative_llama.runtime import library_path, runtime, text
+from speculative_llama._native import cdef
+from speculative_llama._native.runtime import library_path, runtime, text
 from tests.abi import mutations
 from tests.abi.binaries import (
     CURRENT,
@@ -22,7 +22,7 @@ from tests.abi.pairings import DOCTOR, assert_generates, refusal
 from tests.abi.projects import project_with, runtime_of_version, runtime_with
 from tools.abi.builds import run_python
 
-STATS = _cdef.DECLARATIONS["speculative_stats"][2]
+STATS = cdef.DECLARATIONS["speculative_stats"][2]
 
 
 def binding_for(folder, header):
@@ -31,7 +31,7 @@ def binding_for(folder, header):
 
 def declaring(name, declaration):
     """C for a runtime that was built with another declaration of `name`."""
-    table = {key: entry[2] for key, entry in _cdef.DECLARATIONS.items()} | {name: declaration}
+    table = {key: entry[2] for key, entry in cdef.DECLARATIONS.items()} | {name: declaration}
     cases = "".join(f'if (!strcmp(name, "{k}")) return {json.dumps(v)};' for k, v in table.items())
     signature = "const char *speculative_declaration(const char *name)"
     return f"#include <string.h>\n{signature} {{ {cases} return 0; }}"
@@ -62,7 +62,7 @@ def test_an_older_minor_works_without_its_missing_feature(tmp_path):
         header = with_field(header, struct.name, f"uint64_t appended; /* {note} */")
     binding = binding_for(tmp_path, header)
     assert_generates(binding)
-    use = "from speculative_llama.runtime import runtime; runtime().require('speculative_new')"
+    use = "from speculative_llama._native.runtime import runtime; runtime().require('speculative_new')"
     error = run_python(binding, library_path(), "-c", use).stderr
     assert f"VersionSkewError: speculative_new came with ABI {NEXT_MINOR}" in error
     assert f"{library_path()} (ABI {CURRENT.version})" in error
@@ -95,7 +95,7 @@ def test_the_handshake_calls_no_query_whose_signature_differs(tmp_path):
 
 
 def test_an_edited_cdef_is_refused(tmp_path):
-    cdef = binding_for(tmp_path, HEADER_TEXT) / "speculative_llama/_cdef.py"
+    cdef = binding_for(tmp_path, HEADER_TEXT) / "speculative_llama/_native/cdef.py"
     cdef.write_text(cdef.read_text().replace("uint64_t drafted;", "uint32_t drafted;"))
     assert "uint32_t drafted;" in refusal(tmp_path / "bindings")
 
@@ -113,9 +113,9 @@ def test_a_runtime_that_does_not_load_is_refused(tmp_path):
 
 def test_a_c_caller_is_served_only_by_its_major_and_a_minor_that_is_new_enough():
     lib = runtime().lib
-    assert lib.speculative_handshake(*CURRENT.version) == _cdef.SPECULATIVE_OK
+    assert lib.speculative_handshake(*CURRENT.version) == cdef.SPECULATIVE_OK
     for version in (NEXT_MINOR, NEXT_MAJOR):
-        assert lib.speculative_handshake(*version) == _cdef.SPECULATIVE_ERROR_VERSION
+        assert lib.speculative_handshake(*version) == cdef.SPECULATIVE_ERROR_VERSION
         both = f"needs ABI {version}, but this libspeculative has ABI {CURRENT.version}"
         assert both in text(lib.speculative_last_error())
 

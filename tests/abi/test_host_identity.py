@@ -9,8 +9,8 @@ from pathlib import Path
 import llama_cpp
 import pytest
 
-from speculative_llama.runtime import library_path, runtime_info
-from speculative_llama.upstream import HOST_VERSION, cache_folder, llama_cpp_source
+from speculative_llama._native.runtime import library_path, runtime_info
+from speculative_llama.upstream import PINNED_VERSION, cache_folder, llama_cpp_source
 from tests.abi.binaries import native_library
 from tests.abi.pairings import BINDING, DOCTOR, assert_generates, refusal
 from tests.models import model_path
@@ -99,9 +99,9 @@ def test_another_libllama_that_takes_precedence_is_refused(other_llama, monkeypa
 def test_another_release_of_llama_cpp_python_is_refused(tmp_path):
     shutil.copytree(BINDING, tmp_path, dirs_exist_ok=True)
     pin = tmp_path / "speculative_llama/upstream.py"
-    pin.write_text(pin.read_text().replace(HOST_VERSION, "9.9.9"))
+    pin.write_text(pin.read_text().replace(PINNED_VERSION, "9.9.9"))
     message = probe(tmp_path, library_path())["refused"]
-    assert f"is {HOST_VERSION}, and this release was built for 9.9.9" in message
+    assert f"is {PINNED_VERSION}, and this release was built for 9.9.9" in message
     assert "pip install --force-reinstall --no-deps llama-cpp-python==9.9.9" in message
 
 
@@ -120,4 +120,4 @@ def test_a_real_older_llama_cpp_python_is_refused_with_both_versions():
     result = subprocess.run([python, "-c", script], env=settings, capture_output=True, text=True)
     assert result.returncode == 1
     assert "VersionSkewError" in result.stderr
-    assert f"is {OLD_HOST}, and this release was built for {HOST_VERSION}" in result.stderr
+    assert f"is {OLD_HOST}, and this release was built for {PINNED_VERSION}" in result.stderr

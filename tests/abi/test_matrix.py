@@ -3,12 +3,12 @@ import pytest
 from tests.abi.binaries import CURRENT
 from tests.abi.mutations import NEXT_MAJOR
 from tests.abi.projects import runtime_of_version, runtime_with
-from tools.abi import ROOT
+from tools import ROOT
 from tools.abi.builds import Build, working_build
-from tools.abi.header import Version
 from tools.abi.history import has_history
 from tools.abi.matrix import constructed_model, release_build, run_pairing
 from tools.abi.snapshot import released_versions
+from tools.header import Version
 
 WORKING = working_build(ROOT)
 

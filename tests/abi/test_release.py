@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
-from speculative_llama.runtime import library_path, runtime_info
+from speculative_llama._native.runtime import library_path, runtime_info
 from tests.abi.binaries import CURRENT, FUNCTIONS
 from tests.abi.mutations import NEXT_MAJOR, drop_function
 from tests.abi.projects import project_with
-from tools.abi import HEADER, ROOT
+from tools import HEADER, ROOT
 from tools.abi.__main__ import main
 from tools.abi.builds import Build, working_build
 from tools.abi.history import git, immutability_gate, manifest_path, release_commit, sha256
@@ -111,7 +111,7 @@ def test_a_removal_meets_every_gate(root, tmp_path):
     build = Build("real", ROOT / "bindings", library_path())
     problems = "\n".join(review(root, build, [tmp_path / "needs.txt"]).problems)
     for expected in [
-        "_cdef.py is stale",
+        "cdef.py is stale",
         f"leaked: {name}",
         f"needs ABI {NEXT_MAJOR}",
         f"{name} cannot go before",

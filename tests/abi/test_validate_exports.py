@@ -16,7 +16,7 @@ from tests.abi.binaries import (
     stub_source,
     universal_library,
 )
-from tools.abi import ROOT
+from tools import ROOT
 from tools.exports.command import main
 
 

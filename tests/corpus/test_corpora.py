@@ -16,12 +16,12 @@ from speculative_llama import (
     Predictor,
     Speculator,
     Vocabulary,
-    _cdef,
 )
-from speculative_llama._marshal import StringArray, struct
-from speculative_llama.corpus.builder import build_index
-from speculative_llama.corpus.index_file import write_index
-from speculative_llama.runtime import ffi, runtime
+from speculative_llama._formats.index_builder import build_index
+from speculative_llama._formats.index_file import write_index
+from speculative_llama._native import cdef
+from speculative_llama._native.marshal import StringArray, struct
+from speculative_llama._native.runtime import ffi, runtime
 from tests import support
 from tests.models import model_path
 from tests.support import PROMPT, isolated
@@ -192,7 +192,7 @@ def test_the_abi_refuses_unknown_ids_and_nulls(corpora, answer):
         lib.speculative_corpora_describe(made, 0, null),
     }
     lib.speculative_corpora_free(null)
-    assert statuses == {_cdef.SPECULATIVE_ERROR_ARGUMENT}
+    assert statuses == {cdef.SPECULATIVE_ERROR_ARGUMENT}
     assert steps_for(corpora, answer, spec) <= N_TOKENS / 3
 
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from speculative_llama.corpus import builder
 
 from speculative_llama import ArgumentError, FileError
-from speculative_llama.corpus import builder
-from speculative_llama.corpus.builder import build_index
-from speculative_llama.corpus.index_file import verify_index, write_index
+from speculative_llama._formats.index_builder import build_index
+from speculative_llama._formats.index_file import verify_index, write_index
 
 
 def version_1(documents, n_vocab, fingerprint, shift):

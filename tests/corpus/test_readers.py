@@ -1,10 +1,10 @@
 import json
 
 import pytest
+from speculative_llama.corpus import readers
 
 from speculative_llama import FileError
-from speculative_llama.corpus import readers
-from speculative_llama.corpus.readers import read_documents
+from speculative_llama._formats.readers import read_documents
 
 TEXTS = ["first\nof two lines", "caf\xe9 \u2028 \U0001f600"]
 LINES = [json.dumps(TEXTS[0]), json.dumps({"id": 1, "text": TEXTS[1]}, ensure_ascii=False)]

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from speculative_llama.corpus.builder import build_index
+from speculative_llama._formats.index_builder import build_index
 from tests.native.programs import SANITIZERS, compile_program
 
 

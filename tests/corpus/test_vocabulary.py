@@ -5,7 +5,7 @@ import pytest
 
 import speculative_llama
 from speculative_llama import CallOrderError, FileError
-from speculative_llama.corpus.vocabulary import Vocabulary
+from speculative_llama._formats.vocabulary import Vocabulary
 from speculative_llama.upstream import llama_cpp_source
 from tests import support
 from tests.models import model_path

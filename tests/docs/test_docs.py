@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from speculative_llama import runtime_info
-from tools.abi import ROOT
+from tools import ROOT
 from tools.smollm import smollm
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -3,8 +3,9 @@
 import pytest
 from llama_cpp._internals import LlamaSampler
 
-from speculative_llama import ArgumentError, CallOrderError, _cdef
-from speculative_llama.runtime import ffi, runtime
+from speculative_llama import ArgumentError, CallOrderError
+from speculative_llama._native import cdef
+from speculative_llama._native.runtime import ffi, runtime
 from tests.support import (
     PROMPT,
     assert_speculated,
@@ -129,7 +130,7 @@ def test_nulls_and_unsized_structs_get_a_status():
         lib.speculative_get_stats(handle, 0, null),
         lib.speculative_get_stats(handle, 0, ffi.new("speculative_stats *")),
     ]
-    assert set(statuses) == {_cdef.SPECULATIVE_ERROR_ARGUMENT}
+    assert set(statuses) == {cdef.SPECULATIVE_ERROR_ARGUMENT}
     assert b"struct_size" in ffi.string(lib.speculative_last_error())
     lib.speculative_free(null)
     assert driven_tokens(spec, 50) == plain_tokens("dense", 50)

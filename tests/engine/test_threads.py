@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from llama_cpp._internals import LlamaSampler
 
-from speculative_llama import _cdef
-from speculative_llama.runtime import runtime, text
+from speculative_llama._native import cdef
+from speculative_llama._native.runtime import runtime, text
 from tests.engine.setups import (
     DRAFT_MODELS,
     LOOKUPS,
@@ -52,9 +52,9 @@ def test_c_refuses_a_second_thread_and_gives_it_its_own_message():
         own_message = text(lib.speculative_last_error())
         assert spec.sample(chain) == plain_text("dense", 1)[-1]
         [(status, message)] = answers
-        assert status == _cdef.SPECULATIVE_ERROR_BUSY and "in use" in message
+        assert status == cdef.SPECULATIVE_ERROR_BUSY and "in use" in message
         assert text(lib.speculative_last_error()) == own_message != message
-        assert pool.submit(intrude).result()[0] == _cdef.SPECULATIVE_OK
+        assert pool.submit(intrude).result()[0] == cdef.SPECULATIVE_OK
 
 
 @isolated

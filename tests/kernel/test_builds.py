@@ -26,7 +26,7 @@ from tests.support import (
     plain,
     speculative,
 )
-from tools.host_builds import host_libraries_with
+from tools.llama_builds import libraries_with
 from tools.models import quantise
 from tools.models.blueprint import Blueprint
 
@@ -50,14 +50,14 @@ def skip_without(packages, *patterns):
 
 def built_backend(name, *options):
     options = [UNOPTIMISED, "-DGGML_BACKEND_DL=ON", f"-DGGML_{name.upper()}=ON", *options]
-    return host_libraries_with(f"ggml-{name}", name, options) / f"libggml-{name}.so"
+    return libraries_with(f"ggml-{name}", name, options) / f"libggml-{name}.so"
 
 
 @pytest.fixture
 def old_abi(monkeypatch):
     """Only libllama is replaced: ggml's interface is C, and its arithmetic stays the host's."""
     options = [UNOPTIMISED, "-DCMAKE_CXX_FLAGS=-D_GLIBCXX_USE_CXX11_ABI=0"]
-    monkeypatch.setenv("LLAMA_CPP_LIB_PATH", str(host_libraries_with("llama", "old-abi", options)))
+    monkeypatch.setenv("LLAMA_CPP_LIB_PATH", str(libraries_with("llama", "old-abi", options)))
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 from speculative_llama import SpeculativeLlama
-from speculative_llama._marshal import string
+from speculative_llama._native.marshal import string
+from speculative_llama._native.runtime import ffi, runtime
 from speculative_llama.errors import ArgumentError, FileError, IncompatibleError
-from speculative_llama.runtime import ffi, runtime
 from speculative_llama.speculator import attach_kernel, inspect_models
 from tests.kernel.support import (
     AVAILABLE,

@@ -8,19 +8,19 @@ import pytest
 
 from speculative_llama.upstream import llama_cpp_source
 from tests.kernel.support import KERNELS, needs_kernel
-from tests.native.installation import BUILD, HOST_LIBRARIES, cmake_build
+from tests.native.installation import BUILD, LLAMA_LIBRARIES, cmake_build
 
 
 @pytest.fixture(scope="module")
 def program():
     source = {"SPECULATIVE_LLAMA_CPP_SOURCE": llama_cpp_source()}
-    cmake_build(Path(__file__).parent, BUILD / "kernel", HOST_LIBRARIES=HOST_LIBRARIES, **source)
+    cmake_build(Path(__file__).parent, BUILD / "kernel", HOST_LIBRARIES=LLAMA_LIBRARIES, **source)
     return BUILD / "kernel" / "properties"
 
 
 def output_of(*command):
     # It runs more threads than there may be cores.
-    settings = {"OMP_WAIT_POLICY": "passive", "LD_LIBRARY_PATH": str(HOST_LIBRARIES)}
+    settings = {"OMP_WAIT_POLICY": "passive", "LD_LIBRARY_PATH": str(LLAMA_LIBRARIES)}
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-6000:]
     return done.stdout

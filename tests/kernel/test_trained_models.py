@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from speculative_llama import SpeculativeLlama
-from speculative_llama.graph_room import keep_graph_in_room
+from speculative_llama._compat.graph_room import keep_graph_in_room
 from tests.kernel.support import RUNNABLE, all_logits, load, needs_kernel, sampled_logits
 from tests.support import PROFILE, assert_speculated, context
 from tools.models import QUANTS, model_file

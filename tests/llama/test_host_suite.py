@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from speculative_llama.upstream import host_source
+from speculative_llama.upstream import archive_source
 
 # They assert Qwen's token ids and its seeded answers.
 NEED_THEIR_MODEL = ["tests/test_llama.py::test_real_model", "tests/test_llama.py::test_real_llama"]
@@ -21,7 +21,9 @@ def run_suite(*arguments):
     command = [sys.executable, "-BP", "-m", "pytest", "-p", "no:cacheprovider", "--tb=short"]
     command += ["-p", "tests.llama.host_suite_plugin", *arguments]
     settings = os.environ | {"PYTHONPATH": os.pathsep.join(folders), "COLUMNS": "200"}
-    run = subprocess.run(command, cwd=host_source(), env=settings, capture_output=True, text=True)
+    run = subprocess.run(
+        command, cwd=archive_source(), env=settings, capture_output=True, text=True
+    )
     return run.stdout, dict(re.findall(r"^FAILED (\S+) - (.*)", run.stdout, re.MULTILINE))
 
 

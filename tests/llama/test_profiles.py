@@ -7,7 +7,7 @@ from tests.support import assert_speculated, speculative
 
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
-    monkeypatch.setattr("speculative_llama.profiles.cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("speculative_llama._generation.profiles.cache_folder", lambda: tmp_path)
     return lambda: sorted(tmp_path.glob("profiles/*.txt"))
 
 

@@ -40,7 +40,7 @@ def drafter_calls(monkeypatch):
         params.cb_eval = watch
         return LlamaContext(params=params, **arguments)
 
-    monkeypatch.setattr("speculative_llama.draft_context.LlamaContext", watched)
+    monkeypatch.setattr("speculative_llama._generation.draft_context.LlamaContext", watched)
     return calls
 
 

@@ -13,7 +13,7 @@ from speculative_llama.upstream import llama_cpp_source
 from tests.native.programs import NATIVE
 
 BUILD = NATIVE.parent / "build" / "sanitized"
-HOST_LIBRARIES = Path(llama_cpp.llama_cpp._base_path)
+LLAMA_LIBRARIES = Path(llama_cpp.llama_cpp._base_path)
 
 
 def cmake_build(source, folder, **defines):
@@ -54,7 +54,7 @@ def build_consumer(source, **defines):
         folder,
         CMAKE_PREFIX_PATH=installed_prefix(),
         CMAKE_INCLUDE_PATH=";".join(map(str, llama_includes())),
-        CMAKE_LIBRARY_PATH=HOST_LIBRARIES,
+        CMAKE_LIBRARY_PATH=LLAMA_LIBRARIES,
         **defines,
     )
     return folder
@@ -63,7 +63,7 @@ def build_consumer(source, **defines):
 def run_program(*command, folder=None):
     """Returns its output. A report of a sanitizer, leaks included, fails the test."""
     settings = {
-        "LD_LIBRARY_PATH": f"{installed_prefix() / 'lib'}:{HOST_LIBRARIES}",
+        "LD_LIBRARY_PATH": f"{installed_prefix() / 'lib'}:{LLAMA_LIBRARIES}",
         "ASAN_OPTIONS": "detect_leaks=1:handle_abort=1",
         "UBSAN_OPTIONS": "print_stacktrace=1",
         "GGML_NO_BACKTRACE": "1",

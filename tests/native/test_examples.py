@@ -9,7 +9,7 @@ import pytest
 
 from tests.models import model_path
 from tests.native.installation import (
-    HOST_LIBRARIES,
+    LLAMA_LIBRARIES,
     build_consumer,
     installed_prefix,
     llama_includes,
@@ -35,7 +35,7 @@ def through_pkg_config(tmp_path_factory):
     search = {"PKG_CONFIG_PATH": str(installed_prefix() / "lib" / "pkgconfig")}
     ours = subprocess.check_output(query, env=search, text=True).split()
     llama = [f"-isystem{each}" for each in llama_includes()]
-    llama += [f"-L{HOST_LIBRARIES}", f"-Wl,-rpath-link,{HOST_LIBRARIES}", "-lllama"]
+    llama += [f"-L{LLAMA_LIBRARIES}", f"-Wl,-rpath-link,{LLAMA_LIBRARIES}", "-lllama"]
     for name in NAMES:
         command = [os.environ.get("CC", "cc"), *FLAGS, EXAMPLES / f"{name}.c", "-o", folder / name]
         subprocess.run([*command, *ours, *llama], check=True)

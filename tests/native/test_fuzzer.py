@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from speculative_llama import _cdef, runtime_info
-from speculative_llama.corpus.builder import build_index
-from speculative_llama.corpus.vocabulary import Vocabulary
+from speculative_llama._formats.index_builder import build_index
+from speculative_llama._formats.vocabulary import Vocabulary
+from speculative_llama._native import cdef, runtime_info
 from speculative_llama.speculator import Rollback
 from tests.models import model_path
 from tests.native.installation import build_consumer, run_program
@@ -18,7 +18,7 @@ DRAFTS = ["dense-draft", "recurrent-draft", "mtp-head", "eagle3"]
 DRAFTS += ["dflash", "dflash2", "dspark", "lilicorr"]
 FALLIBLE = [
     name
-    for name, (kind, _, text) in _cdef.DECLARATIONS.items()
+    for name, (kind, _, text) in cdef.DECLARATIONS.items()
     if kind == "function" and text.startswith("speculative_status")
 ]
 

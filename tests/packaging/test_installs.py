@@ -14,7 +14,7 @@ import pytest
 
 from tests.models import model_path
 from tests.server.running import running
-from tools.abi import ROOT
+from tools import ROOT
 
 pytestmark = pytest.mark.slow
 

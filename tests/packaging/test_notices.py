@@ -1,7 +1,7 @@
 import pytest
 
 from speculative_llama.upstream import llama_cpp_source
-from tools.abi import ROOT
+from tools import ROOT
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from tools.abi import ROOT, UnusableInput
+from tools import ROOT, UnusableInput
 from tools.abi.generate import generate
 
 

@@ -14,9 +14,10 @@ from typing import Any
 
 import filelock
 
-from speculative_llama.runtime import library_path
+from speculative_llama._native.runtime import library_path
 from speculative_llama.upstream import cache_folder
-from tools.abi import MANIFESTS, SNAPSHOTS, UnusableInput
+from tools import UnusableInput
+from tools.abi import MANIFESTS, SNAPSHOTS
 from tools.abi.history import git
 
 WHEEL_INPUTS = ("native", "bindings", "pyproject.toml", "README.md", "LICENSE")

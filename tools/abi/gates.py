@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Set
 
 from tools.abi.compare import Change, compare
-from tools.abi.header import Version
 from tools.abi.snapshot import Snapshot
+from tools.header import Version
 
 _STRUCT_SIZE = re.compile(r"uint(32|64)_t struct_size;")
 

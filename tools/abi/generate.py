@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from tools.abi.header import VERSION_CONSTANTS, Header, read_header
 from tools.abi.reference import with_reference
+from tools.header import VERSION_CONSTANTS, Header, read_header
 
 NOTICE = "Generated from speculative.h by `python -m tools.abi generate`. Do not edit."
 
@@ -16,7 +16,7 @@ def generated_files(root: Path) -> dict[Path, str]:
     page = root / "docs/c-abi.md"
     return {
         page: with_reference(page.read_text(encoding="utf-8"), header),
-        root / "bindings/speculative_llama/_cdef.py": _python(header),
+        root / "bindings/speculative_llama/_native/cdef.py": _python(header),
         root / "native/src/api/declarations.h": _cpp(header),
         exports / "speculative.map": (
             f"/* {NOTICE} */\n{{\n  global:\n{_lines('    {};', names)}  local:\n    *;\n}};\n"

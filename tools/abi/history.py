@@ -6,7 +6,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from tools.abi import MANIFESTS, SNAPSHOTS, UnusableInput
+from tools import UnusableInput
+from tools.abi import MANIFESTS, SNAPSHOTS
 from tools.abi.snapshot import released_versions, snapshot_path
 
 

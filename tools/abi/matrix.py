@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tools.abi.builds import Build, build_commit, offer, probe
-from tools.abi.header import Version
 from tools.abi.history import release_commit
+from tools.header import Version
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Renders the header as the list of declarations in docs/c-abi.md."""
 
-from tools.abi import UnusableInput
-from tools.abi.header import Declaration, Header
+from tools import UnusableInput
+from tools.header import Declaration, Header
 
 MARKER = "<!-- `python -m tools.abi generate` writes the rest of this page from the header. -->\n"
 

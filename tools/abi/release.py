@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tools.abi import HEADER, UnusableInput, gates
+from tools import HEADER, UnusableInput
+from tools.abi import gates
 from tools.abi.builds import WHEEL_INPUTS, Build, build_commit, offer
 from tools.abi.compare import Change, compare
 from tools.abi.generate import generated_files, stale_files
-from tools.abi.header import Version, read_header
 from tools.abi.history import git, immutability_gate, manifest_path, sha256
 from tools.abi.snapshot import (
     Snapshot,
@@ -22,6 +22,7 @@ from tools.abi.snapshot import (
     take_snapshot,
 )
 from tools.exports import findings
+from tools.header import Version, read_header
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import cffi
 from packaging.version import Version as PackageVersion
 
 from tools.abi import SNAPSHOTS
-from tools.abi.header import Declaration, Header
+from tools.header import Declaration, Header
 
 Snapshot = dict[str, Any]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tools.abi import UnusableInput
+from tools import UnusableInput
 
 _DF_1_PIE = 0x08000000
 

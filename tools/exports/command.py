@@ -6,10 +6,10 @@ import json
 import sys
 from pathlib import Path
 
-from tools.abi import ROOT, UnusableInput
-from tools.abi.header import read_header
+from tools import ROOT, UnusableInput
 from tools.exports.findings import Contract, check, own_contract, read_library
 from tools.exports.names import read_header_symbols, read_symbol_list
+from tools.header import read_header
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from tools.abi import UnusableInput
-from tools.abi.header import Header
+from tools import UnusableInput
 from tools.exports.binary import Image, is_binary, read_images
 from tools.exports.names import read_symbol_list
 from tools.exports.retired import is_retired, replacement
+from tools.header import Header
 
 # Linkers export these whatever they are told.
 _LINKER_SYMBOLS = {"_init", "_fini", "_edata", "_end", "__bss_start"}

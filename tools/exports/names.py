@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tools.abi import UnusableInput
+from tools import UnusableInput
 
 _SYMBOL = re.compile(r"[A-Za-z_?$][\w?$@.]*", re.ASCII)
 _PARENTHESES = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"

@@ -14,9 +14,9 @@ import psutil
 from tabulate import tabulate
 from tqdm import tqdm
 
+from speculative_llama._formats.vocabulary import Vocabulary
 from speculative_llama.bench import suffix_decoding
-from speculative_llama.corpus.corpora import Corpora
-from speculative_llama.corpus.vocabulary import Vocabulary
+from speculative_llama.corpora import Corpora
 from speculative_llama.predictor import Predictor
 
 Documents = list[list[int]]

@@ -1,4 +1,4 @@
-"""Turns a benchmark's runs into its report."""
+"""ModelLock a benchmark's runs into its report."""
 
 import dataclasses
 import os

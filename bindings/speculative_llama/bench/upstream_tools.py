@@ -10,7 +10,7 @@ from pathlib import Path
 
 import filelock
 
-from speculative_llama.upstream import HOST_VERSION, cache_folder, llama_cpp_source
+from speculative_llama.upstream import PINNED_VERSION, cache_folder, llama_cpp_source
 
 _OPTIONS = (
     "-DCMAKE_BUILD_TYPE=Release",
@@ -23,7 +23,7 @@ _OPTIONS = (
 
 def upstream_tool(name: str) -> Path:
     """The program of a CMake target such as `llama-server`, built for the CPU on first use."""
-    build = cache_folder() / f"tools-{HOST_VERSION}"
+    build = cache_folder() / f"tools-{PINNED_VERSION}"
     program = build / "bin" / (f"{name}.exe" if sys.platform == "win32" else name)
     if not program.exists():
         print(f"Building {name} in {build}. This takes minutes, once.", file=sys.stderr)

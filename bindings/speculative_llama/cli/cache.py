@@ -10,8 +10,8 @@ from speculative_llama.cli.arguments import Subparsers, add_text_arguments, inte
 from speculative_llama.model_settings import ModelSettings
 
 if TYPE_CHECKING:
-    from speculative_llama.cache.building import Contents
-    from speculative_llama.corpus.vocabulary import TokenArray, Vocabulary
+    from speculative_llama._formats.ngram_building import Contents
+    from speculative_llama._formats.vocabulary import TokenArray, Vocabulary
 
 
 def register(subparsers: Subparsers) -> None:
@@ -47,8 +47,8 @@ def register(subparsers: Subparsers) -> None:
 
 
 def create(args: argparse.Namespace) -> int:
-    from speculative_llama.cache import building
-    from speculative_llama.corpus.vocabulary import Vocabulary
+    from speculative_llama._formats import ngram_building as building
+    from speculative_llama._formats.vocabulary import Vocabulary
 
     tokens = _tokens(args, Vocabulary.load(args.model))
     _describe(building.create(tokens, args.output, progress=True))
@@ -56,17 +56,17 @@ def create(args: argparse.Namespace) -> int:
 
 
 def merge(args: argparse.Namespace) -> int:
-    from speculative_llama.cache import building
+    from speculative_llama._formats import ngram_building as building
 
     _describe(building.merge(args.caches, args.output, progress=True))
     return 0
 
 
 def stats(args: argparse.Namespace) -> int:
-    from speculative_llama.cache.replay import replay_all
-    from speculative_llama.corpus.vocabulary import Vocabulary
+    from speculative_llama._formats.vocabulary import Vocabulary
+    from speculative_llama._native.runtime import runtime
+    from speculative_llama.bench.cache_replay import replay_all
     from speculative_llama.predictor import Predictor
-    from speculative_llama.runtime import runtime
 
     vocabulary = Vocabulary.load(args.model)
     files = {"lookup_cache_static": args.static, "lookup_cache_dynamic": args.dynamic}
@@ -95,8 +95,8 @@ def _add_output_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def _tokens(args: argparse.Namespace, vocabulary: "Vocabulary") -> Iterator["TokenArray"]:
-    from speculative_llama.cache.texts import token_stream
-    from speculative_llama.corpus.readers import read_documents
+    from speculative_llama._formats.ngram_texts import token_stream
+    from speculative_llama._formats.readers import read_documents
 
     documents = read_documents(args.inputs, text_field=args.text_field, progress=True)
     return token_stream(documents, vocabulary, args.threads)

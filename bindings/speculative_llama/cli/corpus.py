@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from speculative_llama._formats import index_file
 from speculative_llama.cli.arguments import Subparsers, add_text_arguments
-from speculative_llama.corpus import index_file
 from speculative_llama.errors import FileError, IncompatibleError
 
 
@@ -29,8 +29,8 @@ def register(subparsers: Subparsers) -> None:
 
 
 def build(args: argparse.Namespace) -> int:
-    from speculative_llama.corpus.builder import index_files
-    from speculative_llama.corpus.vocabulary import Vocabulary
+    from speculative_llama._formats.index_builder import index_files
+    from speculative_llama._formats.vocabulary import Vocabulary
 
     output: Path = args.output
     if output.exists() and not index_file.is_index(output):
@@ -52,7 +52,7 @@ def build(args: argparse.Namespace) -> int:
 def info(args: argparse.Namespace) -> int:
     header = index_file.verify_index(args.index)
     if args.model:
-        from speculative_llama.corpus.vocabulary import Vocabulary
+        from speculative_llama._formats.vocabulary import Vocabulary
 
         if Vocabulary.load(args.model).fingerprint != header.fingerprint:
             raise IncompatibleError(

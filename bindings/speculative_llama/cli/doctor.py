@@ -13,8 +13,8 @@ def register(subparsers: Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from speculative_llama.handshake import shake_hands
-    from speculative_llama.runtime import library_path, runtime_info
+    from speculative_llama._native.handshake import shake_hands
+    from speculative_llama._native.runtime import library_path, runtime_info
 
     report = shake_hands(library_path())
     report.facts["system"] = f"Python {platform.python_version()} on {platform.platform()}"

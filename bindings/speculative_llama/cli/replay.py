@@ -27,11 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, settings: ModelSettings) -> None:
+    from speculative_llama._formats.index_builder import build_index
+    from speculative_llama._formats.index_file import write_index
+    from speculative_llama._formats.readers import read_documents
+    from speculative_llama._formats.vocabulary import Vocabulary
     from speculative_llama.bench.replay import Replay, compare, format_scores
-    from speculative_llama.corpus.builder import build_index
-    from speculative_llama.corpus.index_file import write_index
-    from speculative_llama.corpus.readers import read_documents
-    from speculative_llama.corpus.vocabulary import Vocabulary
 
     vocabulary = Vocabulary.load(settings.model)
     documents, corpus = (

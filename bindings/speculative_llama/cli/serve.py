@@ -9,7 +9,7 @@ _SUMMARY = "serve a model through OpenAI's API, with corpora that change while i
 
 
 def register(subparsers: Subparsers) -> None:
-    # The flags come from the host's settings, which load llama.cpp: `run` parses them.
+    # The flags come from llama-cpp-python's settings, which load llama.cpp: `run` parses them.
     parser = subparsers.add_parser("serve", help=_SUMMARY, add_help=False, prefix_chars="\0")
     parser.add_argument("flags", nargs=argparse.REMAINDER)
     parser.set_defaults(run=run)

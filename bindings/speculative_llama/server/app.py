@@ -1,4 +1,4 @@
-"""The host's application, with our model and routes."""
+"""llama-cpp-python's application, with our model and routes."""
 
 import asyncio
 import contextlib
@@ -10,21 +10,21 @@ from typing import Any
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.routing import APIRoute
-from llama_cpp.server import app as host
+from llama_cpp.server import app as stock
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp
 
+from speculative_llama._compat.rebinding import rebound
 from speculative_llama.server import corpus_routes, generation_routes
-from speculative_llama.server.catalog import Catalog
+from speculative_llama.server.corpus_backend import CorpusBackend
 from speculative_llama.server.errors import GuardedRoute
-from speculative_llama.server.models import Models
-from speculative_llama.server.rebinding import rebound
+from speculative_llama.server.model_registry import ModelRegistry
 from speculative_llama.server.service import Service
 from speculative_llama.server.settings import Settings
 from speculative_llama.server.worker import Worker
 
 
-def create_app(settings: Settings, catalog: Catalog) -> FastAPI:
+def create_app(settings: Settings, catalog: CorpusBackend) -> FastAPI:
     """Loads the first model. The application closes it when it shuts down."""
 
     def cors(app: ASGIApp, **arguments: Any) -> ASGIApp:
@@ -34,12 +34,12 @@ def create_app(settings: Settings, catalog: Catalog) -> FastAPI:
     async def own_settings() -> Settings:
         return settings
 
-    async def own_models() -> Models:
+    async def own_models() -> ModelRegistry:
         return service.models
 
     service = Service(settings)
     create = rebound(
-        host.create_app,
+        stock.create_app,
         FastAPI=functools.partial(FastAPI, lifespan=_lifespan),
         CORSMiddleware=cors,
         router=_router(service.worker),
@@ -48,8 +48,8 @@ def create_app(settings: Settings, catalog: Catalog) -> FastAPI:
     )
     app: FastAPI = create(server_settings=settings, model_settings=settings.models)
     app.state.service, app.state.catalog = service, catalog
-    app.dependency_overrides[host.get_server_settings] = own_settings
-    app.dependency_overrides[host.get_llama_proxy] = own_models
+    app.dependency_overrides[stock.get_server_settings] = own_settings
+    app.dependency_overrides[stock.get_llama_proxy] = own_models
     return app
 
 
@@ -59,9 +59,9 @@ def _router(worker: Worker) -> APIRouter:
     router.include_router(corpus_routes.router)
     router.add_api_route("/health", _health, summary="Health")
     router.add_api_route(
-        "/metrics", _metrics, summary="Metrics", dependencies=[Depends(host.authenticate)]
+        "/metrics", _metrics, summary="Metrics", dependencies=[Depends(stock.authenticate)]
     )
-    for route in host.router.routes:
+    for route in stock.router.routes:
         if isinstance(route, APIRoute) and not route.path.endswith("/completions"):
             kept = ("methods", "dependencies", "summary", "tags")
             uses_model = route.path != "/v1/models"
@@ -71,7 +71,7 @@ def _router(worker: Worker) -> APIRouter:
 
 
 def _in_turn(endpoint: Callable[..., Any], worker: Worker) -> Callable[..., Any]:
-    """The host's endpoints load models and tokenize in the event loop, so they get their own."""
+    """llama-cpp-python's endpoints load models and tokenize in the event loop, so they get their own."""
 
     @functools.wraps(endpoint)
     async def in_turn(**arguments: Any) -> Any:

@@ -1,13 +1,13 @@
-"""The host's request bodies, with our fields and the forms that OpenAI's clients send today."""
+"""llama-cpp-python's request bodies, with our fields and the forms that OpenAI's clients send today."""
 
 import json
 from typing import Any, Self
 
 from llama_cpp import llama_grammar
-from llama_cpp.server import types as host
+from llama_cpp.server import types as stock
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-# The host's routes keep these from `Llama` too.
+# llama-cpp-python's routes keep these from `Llama` too.
 _NOT_ARGUMENTS = {"n", "best_of", "logit_bias_type", "user", "min_tokens"}
 
 
@@ -38,7 +38,7 @@ class _Additions(BaseModel):
         return self.model_dump(exclude=_NOT_ARGUMENTS | set(_Additions.model_fields))
 
 
-class CompletionBody(_Additions, host.CreateCompletionRequest):
+class CompletionBody(_Additions, stock.CreateCompletionRequest):
     @field_validator("prompt")
     @classmethod
     def _one_prompt(cls, prompt: str | list[str]) -> str:
@@ -55,7 +55,7 @@ class CompletionBody(_Additions, host.CreateCompletionRequest):
         return []
 
 
-class ChatBody(_Additions, host.CreateChatCompletionRequest):
+class ChatBody(_Additions, stock.CreateChatCompletionRequest):
     @model_validator(mode="before")
     @classmethod
     def _translate_newer_forms(cls, body: Any) -> Any:
@@ -75,7 +75,7 @@ class ChatBody(_Additions, host.CreateChatCompletionRequest):
         if not self.messages:
             raise ValueError("messages is empty; give at least one")
         if self.logprobs and self.top_logprobs is None:
-            self.top_logprobs = 0  # or the host gives none
+            self.top_logprobs = 0  # or llama-cpp-python gives none
         return self
 
     def arguments(self) -> dict[str, Any]:
@@ -113,7 +113,7 @@ def _as_templates_expect(message: Any) -> Any:
 
 
 def _require_usable(schema: object) -> None:
-    """The host would silently settle for any JSON."""
+    """llama-cpp-python would silently settle for any JSON."""
     try:
         llama_grammar.json_schema_to_gbnf(json.dumps(schema))
     except Exception as error:

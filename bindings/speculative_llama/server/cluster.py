@@ -10,8 +10,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from speculative_llama.server.app import create_app
-from speculative_llama.server.catalog import Corpus
-from speculative_llama.server.mirror import Mirror
+from speculative_llama.server.corpus_backend import Corpus
+from speculative_llama.server.replica_corpora import ReplicaCorpora
 from speculative_llama.server.settings import Settings, load_settings
 from speculative_llama.server.store import CorpusStore
 
@@ -59,7 +59,7 @@ class Model:
 
     def __init__(self, settings: Settings, registry: Any) -> None:
         self._settings = settings
-        self._mirror = Mirror(registry)
+        self._mirror = ReplicaCorpora(registry)
 
     async def __serve_build_asgi_app__(self) -> FastAPI:
         app = create_app(self._settings, self._mirror)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Request
 from llama_cpp.server.app import authenticate
 from pydantic import BaseModel, Field, model_validator
 
-from speculative_llama.server.catalog import Catalog
+from speculative_llama.server.corpus_backend import CorpusBackend
 from speculative_llama.server.errors import GuardedRoute
 
 _CorpusId = Annotated[str, Field(max_length=256)]
@@ -45,7 +45,7 @@ async def _catalog(request: Request) -> Any:
     return request.app.state.catalog
 
 
-_Catalog = Annotated[Catalog, Depends(_catalog)]
+_Catalog = Annotated[CorpusBackend, Depends(_catalog)]
 router = APIRouter(route_class=_CorpusRoute, dependencies=[Depends(authenticate)], tags=["Corpora"])
 
 

@@ -1,6 +1,6 @@
 """The two routes that generate.
 
-The host's drop our fields, hand over from thread to thread for each token, hold the model until
+llama-cpp-python's drop our fields, hand over from thread to thread for each token, hold the model until
 the client has read everything, and report a refused stream only after its status line.
 """
 
@@ -16,7 +16,7 @@ from sse_starlette.sse import EventSourceResponse
 from starlette.types import Receive, Scope, Send
 
 from speculative_llama.server.bodies import Body, ChatBody, CompletionBody
-from speculative_llama.server.catalog import Corpus
+from speculative_llama.server.corpus_backend import Corpus
 from speculative_llama.server.errors import (
     GuardedRoute,
     encode,

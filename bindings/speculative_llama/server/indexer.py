@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from speculative_llama.corpus.builder import build_index
-from speculative_llama.corpus.index_file import write_index
-from speculative_llama.corpus.readers import read_documents
-from speculative_llama.corpus.vocabulary import TokenArray, Vocabulary
+from speculative_llama._formats.index_builder import build_index
+from speculative_llama._formats.index_file import write_index
+from speculative_llama._formats.readers import read_documents
+from speculative_llama._formats.vocabulary import TokenArray, Vocabulary
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import llama_cpp
 
 from speculative_llama.errors import FileError, IncompatibleError
 from speculative_llama.llama import SpeculativeLlama
-from speculative_llama.server.catalog import Corpus
+from speculative_llama.server.corpus_backend import Corpus
 from speculative_llama.stats import SpeculativeStats
 
 # Tokenizing takes seconds for megabytes, and real text has about 4 bytes in a token.

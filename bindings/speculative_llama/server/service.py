@@ -9,9 +9,9 @@ from typing import Any
 from llama_cpp.server.app import prepare_request_resources
 
 from speculative_llama.server.bodies import Body, ChatBody
-from speculative_llama.server.catalog import Corpus
+from speculative_llama.server.corpus_backend import Corpus
 from speculative_llama.server.metrics import Metrics
-from speculative_llama.server.models import Models
+from speculative_llama.server.model_registry import ModelRegistry
 from speculative_llama.server.served import SHARED_SCOPE, Abandoned, Account, ServedLlama
 from speculative_llama.server.settings import ModelSettings, Settings
 from speculative_llama.server.worker import Worker
@@ -22,7 +22,7 @@ Reply = dict[str, Any]
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.models = Models(settings.models)
+        self.models = ModelRegistry(settings.models)
         self.worker = Worker()
         self.metrics = Metrics(self.worker)
 
@@ -99,7 +99,7 @@ class Service:
 
 
 def _name_each_call_once(choice: Reply, named: set[int]) -> None:
-    """The host repeats a tool call's id and name in each chunk, and clients join them up."""
+    """llama-cpp-python repeats a tool call's id and name in each chunk, and clients join them up."""
     for call in choice.get("delta", {}).get("tool_calls") or ():
         if call["index"] in named:
             call["id"] = call["function"]["name"] = None
@@ -108,7 +108,7 @@ def _name_each_call_once(choice: Reply, named: set[int]) -> None:
 
 @contextlib.contextmanager
 def _without_prompt_cache(llm: ServedLlama, body: Body) -> Iterator[None]:
-    """The host's cache of states knows no scopes, so it is for requests that share."""
+    """llama-cpp-python's cache of states knows no scopes, so it is for requests that share."""
     cache = llm.cache
     llm.set_cache(cache if body.cache_salt is None else None)
     try:

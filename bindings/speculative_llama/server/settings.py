@@ -1,6 +1,6 @@
 """llama-cpp-python's server settings, with ours added."""
 
-# The host derives flags from these annotations, and knows `Optional[X]` but not `X | None`.
+# llama-cpp-python derives flags from these annotations, and knows `Optional[X]` but not `X | None`.
 # ruff: noqa: UP045
 
 import json
@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any, Optional, Self
 
 import yaml
-from llama_cpp.server import settings as host
+from llama_cpp.server import settings as stock
 from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
 _MIB = 2**20
 
 
-class ModelSettings(host.ModelSettings):
+class ModelSettings(stock.ModelSettings):
     speculative: str = Field("auto", description="auto, none, or kinds separated by commas.")
     speculative_options: Optional[dict[str, Any]] = Field(
         None, description='Options of those kinds, as in {"draft_n_max": 4}.'
@@ -36,7 +36,7 @@ class ModelSettings(host.ModelSettings):
             raise ValueError("this is not a method; name a GGUF file with draft_model_path")
 
 
-class ServerSettings(host.ServerSettings):
+class ServerSettings(stock.ServerSettings):
     port: int = Field(8000, ge=0, le=65535, description="Listen port.")
     interrupt_requests: bool = Field(
         False, description="Cut a stream short when another request arrives (default: off)."
@@ -62,7 +62,7 @@ class ServerSettings(host.ServerSettings):
 
 
 class Settings(ServerSettings):
-    """Everything, in the form of the host's config file."""
+    """Everything, in the form of llama-cpp-python's config file."""
 
     models: list[ModelSettings] = Field(min_length=1)
 

@@ -12,9 +12,9 @@ import filelock
 import llama_cpp
 from pydantic import TypeAdapter, ValidationError
 
-from speculative_llama.corpus.index_file import is_index, verify_index, write_index
-from speculative_llama.corpus.vocabulary import Vocabulary
-from speculative_llama.server.catalog import Corpus
+from speculative_llama._formats.index_file import is_index, verify_index, write_index
+from speculative_llama._formats.vocabulary import Vocabulary
+from speculative_llama.server.corpus_backend import Corpus
 from speculative_llama.server.indexer import Indexing, index, over_budget
 from speculative_llama.server.settings import ModelSettings, Settings
 from speculative_llama.server.sources import permitted_source
@@ -26,7 +26,7 @@ _ENTRIES = TypeAdapter(dict[str, Corpus])
 
 
 class CorpusStore:
-    """A `Catalog` on this machine, for the vocabulary of the first model."""
+    """A `CorpusBackend` on this machine, for the vocabulary of the first model."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

@@ -1,0 +1,1 @@
+"""Users' files: readers, tokenising, corpus indexes and llama.cpp's n-gram caches."""

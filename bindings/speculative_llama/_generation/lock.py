@@ -1,0 +1,71 @@
+"""Lets threads share one model, whose state is one text."""
+
+import threading
+from collections.abc import Generator
+from typing import TypeVar
+
+from speculative_llama.errors import BusyError, CallOrderError
+
+_Item = TypeVar("_Item")
+_Sent = TypeVar("_Sent")
+
+
+class ModelLock:
+    """`with turns.lock` waits for other threads, and `take` follows where the text may change.
+
+    The lock is used directly because Ctrl-C can come between any two lines of a context manager
+    written in Python, which would leave it held. `with turns` is for brief calls that change no
+    text, and also checks that the model is open.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.closed = False
+        self._count = 0
+        self._thread = 0
+        self._count_at_handover = 0
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise CallOrderError("this model is closed; load it again")
+
+    def take(self) -> None:
+        if self.closed:
+            self.require_open()
+        if (thread := threading.get_ident()) != self._thread:
+            self._count_at_handover, self._thread = self._count, thread
+        self._count += 1
+
+    def __enter__(self) -> None:
+        with self.lock:
+            self.require_open()
+            self.lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self.lock.release()
+
+    def stream(
+        self, steps: Generator[_Item, _Sent | None, None]
+    ) -> Generator[_Item, _Sent | None, None]:
+        """Takes a turn for each step, since a reader may never come back for the next.
+
+        Going on after another thread's turn would continue that thread's text, so it is refused.
+        """
+        sent, seen = None, 0
+        while True:
+            with self.lock:
+                if 0 < seen < self._count and self._other_thread_came(seen):
+                    raise BusyError(
+                        "another thread used the model in the middle of this stream; read a "
+                        "stream to its end first, or give each thread a model of its own"
+                    )
+                self.take()
+                try:
+                    item = steps.send(sent)
+                except StopIteration:
+                    return
+                seen = self._count
+            sent = yield item
+
+    def _other_thread_came(self, since: int) -> bool:
+        return self._thread != threading.get_ident() or since < self._count_at_handover

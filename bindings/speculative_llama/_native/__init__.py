@@ -1,0 +1,1 @@
+"""The C ABI, as cffi gives it. No other code names cffi."""

@@ -1,0 +1,77 @@
+"""Ownership of one `speculative_handle`, `speculative_predictor` or `speculative_corpora`."""
+
+import atexit
+import functools
+import threading
+from typing import Any
+
+from speculative_llama._native.runtime import runtime
+from speculative_llama.errors import ArgumentError, BusyError, CallOrderError
+
+
+class Handle:
+    """Runs calls one at a time, and frees the handle once, when none is running.
+
+    cffi releases the GIL in a call, so nothing else keeps `close` from freeing it under one.
+    """
+
+    def __init__(self, pointer: Any, free: str) -> None:
+        self._runtime = runtime()
+        self._function = functools.cache(self._runtime.require)
+        self._pointer = pointer
+        self._free = free
+        self.lock = threading.RLock()
+        self.in_call = False
+        self.saves = False
+
+    def call(self, function: str, *arguments: object) -> None:
+        with self.lock:
+            if self.in_call:
+                self._refuse_callback()
+            pointer = self.pointer
+            self.in_call = True
+            try:
+                status = self._function(function)(pointer, *arguments)
+            except OverflowError as error:
+                raise ArgumentError(f"an id or count is out of range: {error}") from None
+            finally:
+                self.in_call = False
+            if status:
+                self._runtime.check(status)
+
+    @property
+    def pointer(self) -> Any:
+        """Valid for as long as the caller holds `lock`."""
+        if self._pointer is None:
+            raise CallOrderError("this object is closed; make a new one")
+        return self._pointer
+
+    @property
+    def closed(self) -> bool:
+        return self._pointer is None
+
+    def close(self) -> None:
+        with self.lock:
+            self._refuse_callback()
+            try:
+                self._flush_if_saving()
+            finally:
+                atexit.unregister(self._flush_if_saving)
+                pointer, self._pointer = self._pointer, None
+                if pointer:
+                    self._runtime.require(self._free)(pointer)
+
+    def start_saving(self) -> None:
+        """Has `close` and the interpreter's exit flush it, and raise if they cannot."""
+        if not self.saves:
+            self.saves = True
+            atexit.register(self._flush_if_saving)
+
+    def _flush_if_saving(self) -> None:
+        with self.lock:
+            if self.saves and not self.closed:
+                self.call("speculative_flush")
+
+    def _refuse_callback(self) -> None:
+        if self.in_call:
+            raise BusyError("a sampler's callback cannot use the object that is sampling")

@@ -1,0 +1,100 @@
+"""Python values as the C ABI takes them."""
+
+import ctypes
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from speculative_llama._native import cdef
+from speculative_llama._native.runtime import ffi
+from speculative_llama.errors import ArgumentError
+from speculative_llama.stats import SpeculativeStats
+
+Tokens = Sequence[int] | npt.NDArray[np.integer[Any]]
+Options = Mapping[str, int | float | str | os.PathLike[str]]
+StrPath = str | os.PathLike[str]
+
+
+def struct(name: str, **fields: object) -> Any:
+    """A zeroed struct with its size set. It does not keep what `fields` point to alive."""
+    try:
+        return ffi.new(f"{name} *", {"struct_size": ffi.sizeof(name), **fields})
+    except OverflowError as error:
+        raise ArgumentError(f"a field of {name} is out of range: {error}") from None
+
+
+def int32_array(values: Tokens) -> Any:
+    # from_buffer does not look at the element type.
+    if isinstance(values, np.ndarray) and values.dtype == np.int32 and values.ndim == 1:
+        return ffi.from_buffer("int32_t[]", np.ascontiguousarray(values).data)
+    try:
+        return ffi.new("int32_t[]", values if isinstance(values, list) else list(values))
+    except OverflowError as error:
+        raise ArgumentError(f"an id or position is out of range: {error}") from None
+
+
+def string(value: StrPath | None) -> Any:
+    if value is None:
+        return ffi.NULL
+    encoded = os.fsencode(value)
+    if b"\0" in encoded:
+        raise ArgumentError(f"{value!r} has a null character; remove it")
+    return ffi.new("char[]", encoded)
+
+
+def pointer(type_name: str, value: Any) -> Any:
+    """One of llama-cpp-python's pointers, which are ints or ctypes objects."""
+    address = value if isinstance(value, int) else ctypes.cast(value, ctypes.c_void_p).value
+    return ffi.cast(type_name, address or 0)
+
+
+def read_stats(found: Any) -> SpeculativeStats:
+    times = (found.prompt_ns, found.verify_ns, found.draft_ns, found.sample_ns)
+    counts = (found.generated, found.steps, found.drafted, found.accepted)
+    return SpeculativeStats(*counts, *(nanoseconds / 1e9 for nanoseconds in times))
+
+
+class StringArray:
+    """A `const char *const *` and the strings that it points to."""
+
+    def __init__(self, values: Sequence[StrPath]) -> None:
+        self._strings = [string(value) for value in values]
+        self.pointer = ffi.new("const char *[]", self._strings)
+
+
+class Config:
+    """A `speculative_config` and all that it points to."""
+
+    def __init__(self, kinds: str, options: Options | None, kernel: str | None = None) -> None:
+        if not isinstance(kinds, str):
+            raise ArgumentError(f"kinds are named in one string such as 'auto', not {kinds!r}")
+        options = options or {}
+        self._kinds = string(kinds)
+        self._kernel = string(kernel)
+        self._keys = StringArray([str(key) for key in options])
+        self._values = StringArray([str(value) for value in options.values()])
+        self.pointer = struct(
+            "speculative_config",
+            kinds=self._kinds,
+            n_options=len(options),
+            option_keys=self._keys.pointer,
+            option_values=self._values.pointer,
+            kernel=self._kernel,
+        )
+
+
+class Request:
+    """A `speculative_request` and all that it points to."""
+
+    def __init__(
+        self, scope: str | None, corpus_ids: Sequence[str] | None, **fields: float
+    ) -> None:
+        self._scope = string(scope)
+        flags = cdef.SPECULATIVE_REQUEST_PRIVATE if scope is None else 0
+        self.pointer = struct("speculative_request", scope=self._scope, flags=flags, **fields)
+        if corpus_ids is not None:
+            self._ids = StringArray(corpus_ids)
+            self.pointer.corpus_ids, self.pointer.n_corpus_ids = self._ids.pointer, len(corpus_ids)

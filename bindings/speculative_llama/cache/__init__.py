@@ -1,1 +1,0 @@
-"""llama.cpp's n-gram cache files: making, merging and judging them. Drafting is native."""

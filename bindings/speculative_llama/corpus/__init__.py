@@ -1,1 +1,0 @@
-"""Corpora to draft from: readers -> vocabulary -> builder -> index file -> `Corpora`."""
