@@ -10,11 +10,14 @@ import contextlib
 import functools
 import inspect
 import itertools
+import json
 import operator
 import random
+import re
 import resource
 import statistics
 import subprocess
+import sys
 import tempfile
 import textwrap
 import time
@@ -23,17 +26,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import httpx
 from tabulate import tabulate
 from tqdm import tqdm
 
 from speculative_llama import runtime_info
+from speculative_llama._compat.objects import library as llama_library
 from speculative_llama.model_settings import ModelSettings
 from speculative_llama.upstream import llama_cpp_source
-from tests.cli.command import COMMAND
-from tests.native.installation import LLAMA_LIBRARIES
-from tests.native.programs import NATIVE
-from tests.server.running import running, text_of
+from tools import ROOT
 
+COMMAND = [sys.executable, "-m", "speculative_llama.cli"]
 GREEDY = {"temperature": 0, "repeat_penalty": 1}
 
 
@@ -64,6 +67,10 @@ def timed(generate: Callable[[Case], str], cpu_clock: Callable[[], float]) -> In
     return run
 
 
+def text_of(reply: Any) -> str:
+    return reply["choices"][0]["text"]
+
+
 def output_of(*command: object) -> str:
     done = subprocess.run([*map(str, command)], capture_output=True)
     if done.returncode:
@@ -80,21 +87,12 @@ class Interfaces:
         self.llm = stack.enter_context(contextlib.closing(settings.load_speculative()))
         self.llm.history_scope = None
         self.profile = self.llm.speculative_info.profile
-        arguments = settings.llama_arguments()
-        model = Path(arguments.pop("model_path"))
-        self.server = stack.enter_context(
-            running(
-                model=model,
-                cost_profile=self.profile,
-                corpus_source_folder=self.folder,
-                **arguments,
-            )
-        )
+        self.server, self.client = self._serve(stack)
         self.program = self._compile()
 
     def all(self) -> dict[str, Interface]:
         # Linux's id for the CPU clock of another process. The client's time is not in it.
-        server_cpu = functools.partial(time.clock_gettime, ~self.server.process.pid << 3 | 2)
+        server_cpu = functools.partial(time.clock_gettime, ~self.server.pid << 3 | 2)
         return {
             "Python": timed(self.python, time.process_time),
             "C": self.c,
@@ -111,7 +109,7 @@ class Interfaces:
         index = self.folder / "corpus.index"
         output_of(*COMMAND, "corpus", "build", "-m", self.settings.model, "-o", index, *sources)
         self.llm.corpora.add("corpus", path=index)
-        self.server.add("corpus", file_path=str(index))
+        self._post("/add_external_corpus", {"corpus_id": "corpus", "file_path": str(index)})
         return index
 
     def python(self, case: Case) -> str:
@@ -133,10 +131,38 @@ class Interfaces:
         return output_of(*COMMAND, "generate", *model, *sampling, *corpus, "--raw", case.prompt)
 
     def http(self, case: Case) -> str:
-        return text_of(self.server.complete(**self._request(case)))
+        return text_of(self._post("/v1/completions", self._request(case)).json())
 
     def streamed(self, case: Case) -> str:
-        return "".join(map(text_of, self.server.chunks(**self._request(case))))
+        events = self._post("/v1/completions", self._request(case) | {"stream": True}).text
+        return "".join(
+            text_of(json.loads(data)) for data in re.findall(r"(?m)^data: ({.*)", events)
+        )
+
+    def _post(self, path: str, body: dict[str, object]) -> httpx.Response:
+        return self.client.post(path, json=body).raise_for_status()
+
+    def _serve(self, stack: contextlib.ExitStack) -> tuple[subprocess.Popen[str], httpx.Client]:
+        given = self.settings.llama_arguments() | {
+            "host": "127.0.0.1",
+            "port": 0,
+            "use_mlock": False,
+        }
+        given |= {
+            "model": given.pop("model_path"),
+            "cost_profile": self.profile,
+            "corpus_source_folder": self.folder,
+        }
+        command = [*COMMAND, "serve", *(f"--{name}={value}" for name, value in given.items())]
+        server = subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        )
+        stack.enter_context(server)
+        stack.callback(server.terminate)
+        url = next(line.split()[4] for line in server.stderr if "running on" in line)
+        return server, stack.enter_context(
+            httpx.Client(base_url=url, timeout=None, trust_env=False)
+        )
 
     def _call(self, case: Case, stream: bool) -> Any:
         self.llm.reset()
@@ -148,15 +174,16 @@ class Interfaces:
         return {"prompt": case.prompt, "max_tokens": case.max_tokens, "corpus_ids": ids} | GREEDY
 
     def _compile(self) -> Path:
+        libraries = Path(llama_library._name).parent
         upstream, library = llama_cpp_source(), runtime_info().path
-        includes = [NATIVE / "include", upstream / "include", upstream / "ggml" / "include"]
+        includes = [ROOT / "native/include", upstream / "include", upstream / "ggml" / "include"]
         # The loader looks for the soname, which may have a version that the file's name lacks.
         (self.folder / f"{library.name}.{runtime_info().abi_version[0]}").symlink_to(library)
         output_of(
             *("cc", "-O2", Path(__file__).with_suffix(".c"), "-o", self.folder / "program"),
             *(f"-I{folder}" for folder in includes),
-            *(library, f"-L{LLAMA_LIBRARIES}", "-lllama"),
-            f"-Wl,--disable-new-dtags,-rpath,{self.folder}:{library.parent}:{LLAMA_LIBRARIES}",
+            *(library, f"-L{libraries}", "-lllama"),
+            f"-Wl,--disable-new-dtags,-rpath,{self.folder}:{library.parent}:{libraries}",
         )
         return self.folder / "program"
 

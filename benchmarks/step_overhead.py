@@ -1,7 +1,8 @@
 """Microseconds that a step of `suffix` takes outside llama_decode and the sampler.
 
-Run `python -m benchmarks.step_overhead` in a clone. The model is a constructed one. Only the last
-token of the history is decoded, which keeps steps short and changes nothing outside llama_decode.
+Run `python -m benchmarks.step_overhead "$(python -m tests.models dense)"` in a clone: that tiny
+model repeats a cycle of tokens. Only the last token of the history is decoded, which keeps steps
+short and changes nothing outside llama_decode.
 """
 
 import argparse
@@ -10,21 +11,23 @@ import statistics
 import time
 from collections.abc import Callable
 
+import llama_cpp
 import numpy as np
-from llama_cpp._utils import suppress_stdout_stderr
 from tabulate import tabulate
 
 from speculative_llama import SpeculativeLlama, SpeculativeStats
+from speculative_llama._compat.objects import silenced
+from speculative_llama._native.ffi import ffi
 from speculative_llama._native.marshal import pointer
-from speculative_llama._native.runtime import ffi, runtime
-from tests.models.language import CYCLE_TOKENS
-from tests.support import decode, run_of, speculative
+from speculative_llama._native.runtime import runtime
 
 BLOCK = 32
 N_TOKENS = 40 * BLOCK
 TEMPERATURE = 0.8
 # With free rows, the planner drafts as much after a long history as after a short one.
-DRAFTING = {"options": {"draft_n_max": 7}, "cost_profile": "1=100 2=100 8=100"}
+DRAFTING = {"speculative_options": {"draft_n_max": 7}, "cost_profile": "1=100 2=100 8=100"}
+SETTINGS = {"n_batch": 64, "n_threads": 1, "n_threads_batch": 1, "seed": 1, "verbose": False}
+CYCLE_LENGTH = 32
 
 
 class Meter:
@@ -55,16 +58,21 @@ class Meter:
         )
 
 
-def with_history(n_tokens: int) -> SpeculativeLlama:
+def with_history(path: str, n_tokens: int) -> SpeculativeLlama:
     """A model that seems to have written `n_tokens` tokens of its language."""
     steps = np.random.default_rng(0).choice([1, 5, 9], n_tokens, p=[0.8, 0.12, 0.08])
     n_ctx = n_tokens + 2 * N_TOKENS
-    with suppress_stdout_stderr(disable=False):  # llama.cpp warns of so long a context
-        llm = speculative("dense", "suffix", n_ctx=n_ctx, n_batch=64, seed=1, **DRAFTING)
-    llm.input_ids[:n_tokens] = np.take(CYCLE_TOKENS, steps.cumsum(), mode="wrap")
-    llm.n_tokens = n_tokens
-    decode(llm._ctx, run_of([llm.input_ids[n_tokens - 1]], n_tokens - 1))
-    llm.eval(CYCLE_TOKENS[:1])
+    with silenced(disable=False):  # llama.cpp warns of so long a context
+        llm = SpeculativeLlama(path, speculative="suffix", n_ctx=n_ctx, **DRAFTING, **SETTINGS)
+    cycle = list(
+        itertools.islice(llm.generate([llm.token_bos()], temp=0, history_scope=None), CYCLE_LENGTH)
+    )
+    llm.reset()
+    llm.input_ids[:n_tokens] = np.take(cycle, steps.cumsum(), mode="wrap")
+    llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(llm.ctx), False)
+    llm.n_tokens = n_tokens - 1
+    llama_cpp.Llama.eval(llm, [llm.input_ids[n_tokens - 1]])
+    llm.eval(cycle[:1])
     return llm
 
 
@@ -98,10 +106,10 @@ LOOPS = {
 }
 
 
-def measure(n_history: int) -> dict[str, float]:
+def measure(path: str, n_history: int) -> dict[str, float]:
     meters = {}
     for name, loop in LOOPS.items():
-        llm = with_history(n_history)
+        llm = with_history(path, n_history)
         loop(llm, meters.setdefault(name, Meter(llm)))
         llm.close()
     return {
@@ -116,7 +124,9 @@ def measure(n_history: int) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--history", type=int, nargs="+", default=[2**n for n in (10, 13, 15, 17)])
-    rows = [measure(n_history) for n_history in parser.parse_args().history]
+    parser.add_argument("model")
+    args = parser.parse_args()
+    rows = [measure(args.model, n_history) for n_history in args.history]
     print(tabulate(rows, headers="keys", floatfmt=".1f"))
     print("\nTimes are microseconds a step, and each includes those to its left.")
 

@@ -57,9 +57,12 @@ def isolated(test):
         process.start()
         sender.close()
         failure = "the child died"
-        with contextlib.suppress(EOFError):
-            failure = receiver.recv()
-        process.join()
+        try:
+            with contextlib.suppress(EOFError):
+                failure = receiver.recv()
+            process.join()
+        finally:
+            process.kill()  # if the test's time is up
         assert not failure and process.exitcode == 0, f"exit {process.exitcode}: {failure}"
 
     return parent

@@ -4,14 +4,22 @@ import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from types import EllipsisType
 from typing import Any, Self
 
 from speculative_llama._formats.index_builder import build_index, index_files
 from speculative_llama._formats.index_file import is_index, map_index
 from speculative_llama._formats.vocabulary import Vocabulary
 from speculative_llama._native.handle import Handle
-from speculative_llama._native.marshal import StrPath, Tokens, pointer, string, struct
-from speculative_llama._native.runtime import ffi, runtime, text
+from speculative_llama._native.marshal import (
+    StrPath,
+    Tokens,
+    pointer,
+    string,
+    struct,
+    text,
+    typed_array,
+)
 from speculative_llama.errors import ArgumentError, FileError, IncompatibleError
 
 
@@ -22,12 +30,9 @@ class Corpora:
         self.vocabulary = vocabulary
         self._borrowed: dict[str, Any] = {}
         self._selected: tuple[str, ...] | None = None
-        made = ffi.new("speculative_corpora **")
-        # On an older runtime the handle stays null, and each call names the function it lacks.
-        if init := getattr(runtime().lib, "speculative_corpora_init", None):
-            with vocabulary.borrowed() as vocab:
-                runtime().check(init(pointer("struct llama_vocab *", vocab), made))
-        self.handle = Handle(made[0], free="speculative_corpora_free")
+        with vocabulary.borrowed() as vocab:
+            given = pointer("struct llama_vocab *", vocab)
+            self.handle = Handle("speculative_corpora", given, optional=True)
 
     def __enter__(self) -> Self:
         return self
@@ -64,7 +69,7 @@ class Corpora:
         name = _id_string(id)
         if id in self.list():
             raise ArgumentError(f"the corpus id {id!r} is taken; remove it, or choose another")
-        index = ffi.from_buffer("uint8_t[]", self._index_of(documents, path, text_field))
+        index = typed_array("uint8_t", self._index_of(documents, path, text_field))
         with self.handle.lock:
             # Kept first, so that an interrupt cannot leave the library with freed bytes.
             is_new = self._borrowed.setdefault(id, index) is index
@@ -136,14 +141,20 @@ class Corpora:
 def lent(corpora: Corpora | None) -> Iterator[Any]:
     """The pointer for a host struct, which is not freed meanwhile."""
     with corpora.handle.lock if corpora else contextlib.nullcontext():
-        yield corpora.handle.pointer if corpora else ffi.NULL
+        yield corpora.handle.pointer if corpora else pointer("speculative_corpora *", 0)
 
 
 @contextlib.contextmanager
-def selection(corpora: Corpora | None) -> Iterator[tuple[str, ...] | None]:
-    """The ids for a request, which are not removed meanwhile."""
-    with corpora.handle.lock if corpora else contextlib.nullcontext():
-        yield corpora.selected if corpora else None
+def selection(
+    corpora: Corpora | None, ids: tuple[str, ...] | EllipsisType | None = ...
+) -> Iterator[tuple[str, ...] | None]:
+    """Those of the ids, by default the selected ones, that are loaded and stay so meanwhile."""
+    if corpora is None:
+        yield None
+        return
+    with corpora.handle.lock:
+        chosen = corpora.selected if ids is ... else ids
+        yield chosen and tuple(filter(corpora.list().__contains__, chosen))
 
 
 def _id_string(id: str) -> Any:

@@ -1,69 +1,74 @@
 """`SpeculativeLlama`: a `Llama` that generates the same output sooner."""
 
-import dataclasses
 import functools
 import inspect
 import os
+import threading
 import types
-from collections.abc import Generator, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
-import llama_cpp
-from llama_cpp._internals import LlamaModel
-from llama_cpp._utils import suppress_stdout_stderr
+import wrapt
+from llama_cpp import Llama, LlamaState, llama_n_ctx
 
-from speculative_llama._compat.graph_room import keep_graph_in_room
+from speculative_llama._compat.llama import Internals, hooked
+from speculative_llama._compat.objects import Model
 from speculative_llama._formats.index_builder import build_index
 from speculative_llama._formats.index_file import write_index
 from speculative_llama._formats.vocabulary import Vocabulary
-from speculative_llama._generation.draft_context import open_draft_context
-from speculative_llama._generation.driven import DrivenLlama
-from speculative_llama._generation.profiles import profile_key, with_stored_profile
+from speculative_llama._generation.completion import Completion
+from speculative_llama._generation.decoder import Decoder, TokenStream
+from speculative_llama._generation.detokenizer import CachingDetokenizer
+from speculative_llama._generation.loading import Arguments, Loader
+from speculative_llama._generation.lock import ModelLock
+from speculative_llama._generation.request import Request
 from speculative_llama._native.marshal import Options, StrPath
 from speculative_llama._native.runtime import runtime_info
 from speculative_llama.corpora import Corpora
 from speculative_llama.errors import ArgumentError, IncompatibleError
-from speculative_llama.speculator import (
-    Info,
-    Requirements,
-    Speculator,
-    attach_kernel,
-    inspect_models,
-    inspect_target,
-)
+from speculative_llama.speculator import Info, Speculator
 from speculative_llama.stats import SpeculativeStats
 
-_TokenStream = Generator[int, Sequence[int] | None, None]
-_LLAMA_GENERATE = inspect.signature(llama_cpp.Llama.generate)
-_LLAMA_PARAMETERS = inspect.signature(llama_cpp.Llama.__init__).parameters
-_NO_REQUIREMENTS = Requirements(needs_draft_context=False, mtp=False, n_rs_seq=0)
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+_signature_of = functools.cache(inspect.signature)
 
 
-class _Amended:
-    """An attribute that `Llama.__init__` fills with llama.cpp's defaults, which we then amend.
+def _in_a_turn(method: _Method) -> _Method:
+    @functools.wraps(method)
+    def taking_turn(self: "SpeculativeLlama", *args: Any, **kwargs: Any) -> Any:
+        with self._lock.lock:
+            self._lock.take()
+            return method(self, *args, **kwargs)
 
-    That is our only way to set what it has no argument for, before it loads the model.
-    """
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __set__(self, llm: "SpeculativeLlama", params: object) -> None:
-        for field, value in llm._amendments[self._name].items():
-            setattr(params, field, value)
-        vars(llm)[self._name] = params
+    return cast(_Method, taking_turn)
 
 
-class _Loaded:
-    """The attribute for the model, which `Llama.__init__` sets before it makes the context."""
+def _while_open(method: _Method) -> _Method:
+    @functools.wraps(method)
+    def holding_open(self: "SpeculativeLlama", *args: Any, **kwargs: Any) -> Any:
+        with self._open:
+            self._lock.require_open()
+            return method(self, *args, **kwargs)
 
-    def __set__(self, llm: "SpeculativeLlama", model: LlamaModel) -> None:
-        vars(llm)["_loaded_model"] = model
-        llm._prepare_context(model)
+    return cast(_Method, holding_open)
 
 
-class SpeculativeLlama(DrivenLlama):
+def _by_name(
+    method: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    given = _signature_of(method).bind(None, *args, **kwargs)
+    given.apply_defaults()
+    return {name: value for name, value in given.arguments.items() if name != "self"}
+
+
+@hooked(
+    model_params_made=lambda llm, params: llm._loader.amend_model_params(params),
+    context_params_made=lambda llm, params: llm._loader.amend_context_params(params),
+    model_loaded=lambda llm, model: llm._loader.prepare_context(model, llm.context_params),
+    model_wanted=lambda llm: llm._lock.require_open(),
+    context_wanted=lambda llm: llm._settle(),
+)
+class SpeculativeLlama(Llama):
     """A `llama_cpp.Llama` with speculative decoding. It takes every argument of `Llama`, and:
 
     Args:
@@ -72,15 +77,15 @@ class SpeculativeLlama(DrivenLlama):
         draft_model_path: a GGUF file for the draft-* kinds; "auto" reads the kind from it.
         cost_profile: batch costs from `speculative_info.profile`, in place of this machine's.
         verify_kernel: True for our CPU kernel wherever it is faster, False for llama.cpp's own,
-            or "avx2" or "avx512-vnni" to insist.
-    """
+            or an instruction set to insist on.
 
-    model_params: Any = _Amended()
-    context_params: Any = _Amended()
-    _loaded_model: Any = _Loaded()
+    Each method that generates also takes `history_scope`, for that call alone.
+    """
 
     history_scope: str | None = ""
     """Requests learn from earlier ones of the same scope alone. With None they are private."""
+
+    _speculator: Speculator | None = None
 
     def __init__(
         self,
@@ -93,81 +98,24 @@ class SpeculativeLlama(DrivenLlama):
         verify_kernel: bool | str = True,
         **kwargs: Any,
     ) -> None:
-        self._kinds = speculative
-        self._options = dict(speculative_options or {})
-        self._built_with = (self._kinds, self._options)
-        self._draft_model_path = draft_model_path
-        self._cost_profile = cost_profile
-        self._verify_kernel = verify_kernel
-        self._earlier_stats = SpeculativeStats()
-        self._max_tokens = 0
-
-        # With nothing asked for, whatever `Llama` can load must load.
-        optional = speculative in ("auto", "none") and not (self._options or draft_model_path)
-        idle = optional and (kwargs.get("vocab_only") or kwargs.get("embedding"))
-        needs = _NO_REQUIREMENTS
-        if not idle and Path(model_path).exists():
-            needs = inspect_models(
-                model_path, speculative, self._options, draft_model_path, verify_kernel
-            )
-        self._amendments = self._amend(needs, kwargs)
+        self._lock, self._internals = ModelLock(), Internals(self)
+        # Keeps `close` away from readers of the vocabulary, which need not wait for a turn.
+        self._open = threading.RLock()
+        self._kinds, self._options = speculative, dict(speculative_options or {})
+        ours = Arguments(speculative, self._options, draft_model_path, cost_profile, verify_kernel)
+        self._loader = Loader(model_path, ours, kwargs)
         super().__init__(os.fspath(model_path), **kwargs)
         try:
-            self.corpora = self._stack.enter_context(Corpora(Vocabulary(self._model)))
-            with suppress_stdout_stderr(disable=self.verbose):
-                self._speculator = None if idle else self._open_speculator()
-        except BaseException as error:
-            if not (optional and isinstance(error, IncompatibleError)):
-                self.close()
-                raise
-        self._first_kinds = self._speculator.info.kinds if self._speculator else ()
-
-    def _amend(self, needs: Requirements, kwargs: dict[str, Any]) -> dict[str, dict[str, object]]:
-        names = ("n_ctx", "n_batch", "n_ubatch")
-        sizes = [kwargs.get(name, _LLAMA_PARAMETERS[name].default) for name in names]
-        n_ubatch = min((size for size in sizes if size > 0), default=0)
-        # llama.cpp needs a row of a batch for each sequence, and embeddings use the ids themselves.
-        spare = 0 if kwargs.get("embedding") else min(needs.n_branch_seqs, max(n_ubatch - 1, 0))
-        self._needs = dataclasses.replace(needs, n_branch_seqs=spare)
-        return {
-            "model_params": {
-                "load_mtp": needs.mtp and self._draft_model_path is None,
-                "use_extra_bufts": not needs.kernel,
-            },
-            "context_params": {"n_rs_seq": max(0, min(needs.n_rs_seq, n_ubatch - 2))},
-        }
-
-    def _prepare_context(self, model: LlamaModel) -> None:
-        attach_kernel(model, self._needs.kernel)
-        keep_graph_in_room(model, self.context_params)
-        self._needs = inspect_target(model, self._needs, self._kinds, self._options)
-        if self._needs.n_branch_seqs:
-            self.context_params.n_seq_max += self._needs.n_branch_seqs
-            self.context_params.kv_unified = True
-
-    def _open_speculator(self) -> Speculator:
-        needs, target, draft = self._needs, self._context, None
-        if needs.needs_draft_context:
-            draft = open_draft_context(
-                target, self._draft_model_path, needs, self._verify_kernel, self._stack
-            )
-
-        def make(profile: str | None) -> Speculator:
-            return Speculator(
-                target,
-                self._kinds,
-                self._options,
-                draft=draft,
-                profile=profile,
-                n_branch_seqs=needs.n_branch_seqs,
-                corpora=self.corpora,
-            )
-
-        if self._cost_profile is not None:
-            return make(self._cost_profile)
-        contexts = [target] if draft is None else [target, draft]
-        key = profile_key(contexts, bool(self.lora_path), needs.kernel)
-        return with_stored_profile(key, make)
+            context, stack = self._internals.context(), self._internals.resources
+            self._detokenize = CachingDetokenizer(Model.of(self))
+            self._own_tokenizer = None if kwargs.get("tokenizer") else self.tokenizer_
+            self.corpora = stack.enter_context(Corpora(Vocabulary(self)))
+            speculator = self._loader.open_speculator(self, context, self.corpora, stack)
+            self._decoder, self._speculator = Decoder(self._internals, speculator), speculator
+        except BaseException:
+            self.close()
+            raise
+        self._first_kinds = speculator.info.kinds if speculator else ()
 
     @property
     def speculative(self) -> str:
@@ -195,7 +143,7 @@ class SpeculativeLlama(DrivenLlama):
         self._options = dict(options)
 
     def _configure(self, kinds: str, options: Options) -> None:
-        with self._turns:
+        with self._lock:
             if self._speculator is not None:
                 self._speculator.configure(kinds, options)
             elif options or kinds not in ("auto", "none"):
@@ -207,9 +155,13 @@ class SpeculativeLlama(DrivenLlama):
     @property
     def speculative_stats(self) -> SpeculativeStats:
         """What the last generation did, so far."""
-        with self._turns.lock:
-            now = self._speculator.stats() if self._speculator else SpeculativeStats()
-            return now - self._earlier_stats
+        with self._lock.lock:
+            return self._decoder.totals() - self._decoder.earlier_stats
+
+    @property
+    def speculative_totals(self) -> SpeculativeStats:
+        """What all generations did."""
+        return self._decoder.totals()
 
     @property
     def speculative_info(self) -> Info | None:
@@ -223,73 +175,132 @@ class SpeculativeLlama(DrivenLlama):
 
     def forget(self, scope: str | None = None) -> None:
         """Drops what was learned from earlier requests: of one `history_scope`, or of all."""
-        with self._turns:
+        with self._lock:
             if self._speculator is not None:
                 self._speculator.forget(scope)
 
     def save_history(self, path: StrPath) -> None:
         """Writes the earlier outputs of `history_scope` as an index, for `corpora.add`."""
-        with self._turns:
+        with self._lock:
             scope, words = self.history_scope, self.corpora.vocabulary
             outputs = (
                 [] if scope is None or not self._speculator else self._speculator.history(scope)
             )
             if not outputs:
                 raise ArgumentError(f"the scope {scope!r} has no history; generate in it first")
-            write_index(path, build_index(outputs, words.size, words.fingerprint))
+            write_index(path, build_index(outputs, words.size, words.fingerprint), private=True)
 
     def save_lookup_cache(self) -> None:
         """Adds what was seen so far to the file `lookup_cache_dynamic`, as closing does."""
-        with self._turns:
+        with self._lock:
             if self._speculator is None:
                 raise IncompatibleError("this model does not generate, so it has no cache to save")
             self._speculator.flush()
 
-    @functools.wraps(llama_cpp.Llama.generate)
-    def generate(self, *args: Any, **kwargs: Any) -> _TokenStream:
-        given = _LLAMA_GENERATE.bind(self, *args, **kwargs)
-        given.apply_defaults()
-        # Mirostat learns from the token that it picked itself, so its pick must stand.
-        temperature = 0 if given.arguments["mirostat_mode"] else given.arguments["temp"]
-        return self._turns.stream(self._generate(temperature, super().generate(*args, **kwargs)))
+    @functools.wraps(Llama.create_completion)
+    def create_completion(self, *args: Any, **kwargs: Any) -> Any:
+        request, given = self._take_request(kwargs), _by_name(Llama.create_completion, args, kwargs)
 
-    def _generate(self, temperature: float, tokens: _TokenStream) -> _TokenStream:
-        max_tokens, self._max_tokens = self._max_tokens, 0
-        if self._speculator is not None:
-            self._n_driven = None
-            self._earlier_stats = self._speculator.stats()
-            self._speculator.set_request(
-                max_tokens=max_tokens,
-                temperature=temperature,
-                seed=self._seed % 2**32,
-                scope=self.history_scope,
-            )
-        yield from tokens
+        def chunks() -> Any:
+            yield from Completion(self, self._decoder, request, given).chunks()
 
-    def _open_request(self, speculator: Speculator) -> None:
-        speculator.set_request(scope=self.history_scope)
+        if given["stream"]:
+            return self._lock.stream(chunks(), self)
+        with self._lock.lock:
+            self._lock.take()
+            return Completion(self, self._decoder, request, given).whole()
 
-    def _create_completion(self, *args: Any, **kwargs: Any) -> Any:
-        chunks = super()._create_completion(*args, **kwargs)
-        return self._turns.stream(self._complete(kwargs.get("max_tokens") or 0, chunks))
+    @functools.wraps(Llama.__call__)
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.create_completion(*args, **kwargs)
 
-    def _complete(self, max_tokens: int, chunks: Iterator[Any]) -> Generator[Any, None, None]:
-        # `generate` has no argument for it, and starts before the first chunk comes.
-        self._max_tokens = min(max(max_tokens, 0), self._n_ctx)
-        try:
-            yield from chunks
-        except BaseException:
-            self._max_tokens = 0
-            raise
+    @functools.wraps(Llama.create_chat_completion)
+    def create_chat_completion(self, *args: Any, **kwargs: Any) -> Any:
+        bound = _ForOneRequest(self, self._take_request(kwargs))
+        with self._lock.lock:
+            self._lock.take()
+            return Llama.create_chat_completion(cast(Llama, bound), *args, **kwargs)
+
+    @functools.wraps(Llama.generate)
+    def generate(self, *args: Any, **kwargs: Any) -> TokenStream:
+        request, given = self._take_request(kwargs), _by_name(Llama.generate, args, kwargs)
+        return self._lock.stream(
+            self._decoder.generate(request, given.pop("tokens"), **given), self
+        )
+
+    @_in_a_turn
+    def eval(self, tokens: Sequence[int], **kwargs: Any) -> None:
+        self._decoder.eval(self._take_request(kwargs), tokens)
+
+    @functools.wraps(Llama.sample)
+    @_in_a_turn
+    def sample(self, *args: Any, **kwargs: Any) -> int:
+        return self._decoder.sample(**(_by_name(Llama.sample, args, kwargs) if args else kwargs))
+
+    @_in_a_turn
+    def reset(self) -> None:
+        super().reset()  # type: ignore[no-untyped-call]
+        self._decoder.release_text()
+
+    @_in_a_turn
+    def save_state(self) -> LlamaState:
+        self._decoder.add_drafters_state(state := super().save_state())
+        return state
+
+    @_in_a_turn
+    def load_state(self, state: LlamaState) -> None:
+        super().load_state(state)
+        self._decoder.take_drafters_state(state)
+
+    embed = _in_a_turn(Llama.embed)
+    n_embd = _while_open(Llama.n_embd)
+    n_vocab = _while_open(Llama.n_vocab)
+    token_bos = _while_open(Llama.token_bos)
+    token_eos = _while_open(Llama.token_eos)
+    token_nl = _while_open(Llama.token_nl)
+    tokenize = _while_open(Llama.tokenize)
+
+    @_while_open
+    def n_ctx(self) -> int:
+        return int(llama_n_ctx(self._internals.context().pointer))
+
+    @_while_open
+    def detokenize(
+        self, tokens: list[int], prev_tokens: list[int] | None = None, special: bool = False
+    ) -> bytes:
+        if self.tokenizer_ is self._own_tokenizer:
+            return self._detokenize(tokens, special)
+        return super().detokenize(tokens, prev_tokens, special)
+
+    def close(self) -> None:
+        if not hasattr(self, "model_path"):  # the constructor failed early
+            return
+        with self._lock.lock:
+            try:
+                if self._speculator is not None:
+                    self._speculator.close()
+            finally:
+                # It is closed even if it could not save, but not if a callback asked.
+                if self._speculator is None or self._speculator.closed:
+                    with self._open:
+                        self._lock.closed = True
+                        super().close()
+
+    def _take_request(self, kwargs: dict[str, Any]) -> Request:
+        """Takes our arguments out. The server and chat handlers give the whole `request`."""
+        scope = kwargs.pop("history_scope", self.history_scope)
+        return kwargs.pop("request", None) or Request(scope, self.corpora.selected)
+
+    def _settle(self) -> None:
+        with self._lock.lock:
+            self._lock.require_open()
+            if self._speculator is not None:
+                self._decoder.settle()
 
     def __getstate__(self) -> dict[str, Any]:
         return {
             **super().__getstate__(),  # type: ignore[no-untyped-call]
-            "speculative": self._built_with[0],
-            "speculative_options": self._built_with[1],
-            "draft_model_path": self._draft_model_path,
-            "cost_profile": self._cost_profile,
-            "verify_kernel": self._verify_kernel,
+            **vars(self._loader.arguments),
             "switched_to": (self._kinds, self._options),
             "history_scope": self.history_scope,
         }
@@ -298,6 +309,25 @@ class SpeculativeLlama(DrivenLlama):
         self.history_scope = state.pop("history_scope", "")
         kinds, options = state.pop("switched_to", (None, None))
         super().__setstate__(state)  # type: ignore[no-untyped-call]
-        if kinds is not None and (kinds, options) != self._built_with:
+        if kinds is not None and (kinds, options) != (self._kinds, self._options):
             self._options = options
             self.speculative = kinds
+
+
+class _ForOneRequest(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    """The model as a chat handler sees it. Handlers pass on only the arguments that they know."""
+
+    def __init__(self, llm: SpeculativeLlama, request: Request) -> None:
+        super().__init__(llm)
+        self._self_request = request
+
+    def create_completion(self, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__.create_completion(*args, request=self._self_request, **kwargs)
+
+    __call__ = create_completion
+
+    def generate(self, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__.generate(*args, request=self._self_request, **kwargs)
+
+    def eval(self, tokens: Sequence[int]) -> None:
+        self.__wrapped__.eval(tokens, request=self._self_request)

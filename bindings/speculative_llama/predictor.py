@@ -2,21 +2,21 @@
 
 from typing import Self
 
-from llama_cpp._internals import LlamaModel
-
+from speculative_llama._compat.objects import Model, ModelLike
+from speculative_llama._formats.vocabulary import Vocabulary
 from speculative_llama._native.handle import Handle
 from speculative_llama._native.marshal import (
     Config,
     Options,
-    Request,
+    RequestStruct,
     Tokens,
     int32_array,
+    int32_room,
     pointer,
     read_stats,
     string,
     struct,
 )
-from speculative_llama._native.runtime import ffi, runtime
 from speculative_llama.corpora import Corpora, lent, selection
 from speculative_llama.stats import SpeculativeStats
 
@@ -28,7 +28,7 @@ class Predictor:
 
     def __init__(
         self,
-        model: LlamaModel,
+        model: Vocabulary | ModelLike,
         kinds: str = "auto",
         options: Options | None = None,
         *,
@@ -36,24 +36,19 @@ class Predictor:
         max_branches: int = 1,
         corpora: Corpora | None = None,
     ) -> None:
+        self._model = Model.of(model.model if isinstance(model, Vocabulary) else model)
         config, costs = Config(kinds, options), string(profile)
         host = struct(
             "speculative_predictor_host",
             max_branches=max_branches,
-            vocab=pointer("struct llama_vocab *", model.vocab if model.model else None),
+            vocab=pointer("struct llama_vocab *", self._model.vocab),
             profile=costs,
         )
-        made = ffi.new("speculative_predictor **")
-        init = runtime().require("speculative_predictor_init")
-        with lent(corpora) as stock.corpora:
-            runtime().check(init(config.pointer, host, made))
-        self._handle = Handle(made[0], "speculative_predictor_free")
-        self._model = model
+        with lent(corpora) as host.corpora:
+            self._handle = Handle("speculative_predictor", config.pointer, host)
         self._corpora = corpora
-        model._exit_stack.callback(self._handle.close)
-        self._guesses = ffi.new("int32_t[]", _CAPACITY)
-        self._parents = ffi.new("int32_t[]", _CAPACITY)
-        self._count = ffi.new("uint32_t *")
+        self._model.before_closing(self._handle.close)
+        self._guesses, self._parents = int32_room(_CAPACITY), int32_room(_CAPACITY)
 
     def __enter__(self) -> Self:
         return self
@@ -67,7 +62,7 @@ class Predictor:
     def begin(self, prompt: Tokens = (), *, scope: str | None = "") -> None:
         """Starts a request. With a `scope` of None it is private."""
         with self._handle.lock, selection(self._corpora) as ids:
-            request, array = Request(scope, ids), int32_array(prompt)
+            request, array = RequestStruct(scope, ids), int32_array(prompt)
             self._handle.call("speculative_predictor_begin", request.pointer, array, len(array))
 
     def step(self, tokens: Tokens) -> tuple[list[int], list[int]]:
@@ -77,17 +72,9 @@ class Predictor:
         """
         array, guesses, parents = int32_array(tokens), self._guesses, self._parents
         with self._handle.lock:
-            self._handle.call(
-                "speculative_predictor_step",
-                array,
-                len(array),
-                guesses,
-                parents,
-                _CAPACITY,
-                self._count,
-            )
-            count = self._count[0]
-            return ffi.unpack(guesses, count), ffi.unpack(parents, count)  # type: ignore[return-value]
+            arguments = (array, len(array), guesses, parents, _CAPACITY)
+            count = self._handle.fetch("speculative_predictor_step", "uint32_t", *arguments)
+            return list(guesses[0:count]), list(parents[0:count])
 
     def stats(self) -> SpeculativeStats:
         """Totals since this object was made."""

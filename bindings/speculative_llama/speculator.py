@@ -5,25 +5,35 @@ import enum
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any, Self
 
-from llama_cpp._internals import LlamaContext, LlamaModel, LlamaSampler
-
+from speculative_llama._compat.objects import (
+    Context,
+    ContextLike,
+    Model,
+    ModelLike,
+    SamplerLike,
+    sampler_pointer,
+)
 from speculative_llama._native import cdef
 from speculative_llama._native.handle import Handle
 from speculative_llama._native.marshal import (
     Config,
     Options,
-    Request,
+    RequestStruct,
     StrPath,
     Tokens,
     int32_array,
+    int32_room,
     pointer,
     read_stats,
     string,
     struct,
+    text,
+    typed_array,
 )
-from speculative_llama._native.runtime import ffi, runtime, text
+from speculative_llama._native.runtime import runtime
 from speculative_llama.corpora import Corpora, lent, selection
 from speculative_llama.errors import ArgumentError, CallOrderError
 from speculative_llama.stats import SpeculativeStats
@@ -78,34 +88,33 @@ def inspect_models(
         raise ArgumentError(f"verify_kernel is True, False or a name, not {verify_kernel!r}")
     kernel = "none" if not verify_kernel else "auto" if verify_kernel is True else verify_kernel
     config, found = Config(kinds, options, kernel), struct("speculative_requirements")
-    inspect = runtime().lib.speculative_inspect
-    runtime().check(inspect(config.pointer, string(target_path), string(draft_path), found))
+    runtime().call(
+        "speculative_inspect", config.pointer, string(target_path), string(draft_path), found
+    )
     return Requirements(
         needs_draft_context=found.draft_context != cdef.SPECULATIVE_DRAFT_CONTEXT_NONE,
         mtp=found.draft_context == cdef.SPECULATIVE_DRAFT_CONTEXT_MTP,
         n_rs_seq=found.n_rs_seq,
         n_branch_seqs=found.n_branch_seqs,
-        kernel=text(found.kernel) if found.kernel else "",
+        kernel=text(found.kernel),
     )
 
 
-def attach_kernel(model: LlamaModel, name: str = "auto") -> None:
+def attach_kernel(model: ModelLike, name: str = "auto") -> None:
     """Has the verification kernel compute for a model that was loaded without `use_extra_bufts`."""
     if name:
-        attach = runtime().require("speculative_attach_kernel")
-        runtime().check(attach(pointer("struct llama_model *", model.model), string(name)))
+        runtime().call("speculative_attach_kernel", _model_pointer(model), string(name))
 
 
 def inspect_target(
-    target: LlamaModel, needs: Requirements, kinds: str = "auto", options: Options | None = None
+    target: ModelLike, needs: Requirements, kinds: str = "auto", options: Options | None = None
 ) -> Requirements:
     """Amends what `inspect_models` gave, now that the target is loaded."""
     if needs.n_branch_seqs == 0:
         return needs
     config = Config(kinds, options)
     found = struct("speculative_requirements", n_branch_seqs=needs.n_branch_seqs)
-    model = pointer("struct llama_model *", target.model)
-    runtime().check(runtime().require("speculative_inspect_model")(config.pointer, model, found))
+    runtime().call("speculative_inspect_model", config.pointer, _model_pointer(target), found)
     return dataclasses.replace(needs, n_branch_seqs=found.n_branch_seqs)
 
 
@@ -113,37 +122,37 @@ class Speculator:
     """Speculation for every sequence of one context. `speculative.h` describes each call.
 
     It keeps its contexts alive, and is closed before either of them is. Threads take turns.
+    A context is a `Llama` or a pointer from `llama_cpp`. A pointer must outlive this object, and
+    needs `n_outputs_max` if it was made with one.
     """
 
     def __init__(
         self,
-        target: LlamaContext,
+        target: ContextLike,
         kinds: str = "auto",
         options: Options | None = None,
         *,
-        draft: LlamaContext | None = None,
+        draft: ContextLike | None = None,
         profile: str | None = None,
         n_branch_seqs: int = 0,
         corpora: Corpora | None = None,
+        n_outputs_max: int = 0,
     ) -> None:
         config, costs = Config(kinds, options), string(profile)
+        self._contexts = [Context.of(each) for each in (target, draft) if each is not None]
+        pointers = [pointer("struct llama_context *", each.pointer) for each in self._contexts]
         host = struct(
             "speculative_host",
-            n_outputs_max=target.params.n_outputs_max,
-            target=_context_pointer(target),
-            draft=ffi.NULL if draft is None else _context_pointer(draft),
+            n_outputs_max=n_outputs_max or self._contexts[0].params.n_outputs_max,
             profile=costs,
             n_branch_seqs=n_branch_seqs,
+            **dict(zip(("target", "draft"), pointers, strict=False)),
         )
-        made = ffi.new("speculative_handle **")
-        with lent(corpora) as stock.corpora:
-            runtime().check(runtime().lib.speculative_init(config.pointer, host, made))
-        self._handle = Handle(made[0], "speculative_free")
+        with lent(corpora) as host.corpora:
+            self._handle = Handle("speculative_handle", config.pointer, host)
         self._corpora = corpora
-        self._contexts = [target] if draft is None else [target, draft]
         for context in self._contexts:
-            context._exit_stack.callback(self._handle.close)
-        self._result = ffi.new("int32_t *")
+            context.before_closing(self._handle.close)
         self._note_saving(options)
 
     def __enter__(self) -> Self:
@@ -181,7 +190,7 @@ class Speculator:
                 max_draft=found.max_draft,
                 profile=text(found.profile),
                 max_branches=max(found.max_branches, 1),
-                kernel=text(found.kernel) if found.kernel else "",
+                kernel=text(found.kernel),
             )
 
     def stats(self, seq_id: int = 0) -> SpeculativeStats:
@@ -216,10 +225,13 @@ class Speculator:
         temperature: float = 0,
         seed: int = 0,
         scope: str | None = "",
+        saved: bool = True,
+        corpus_ids: tuple[str, ...] | EllipsisType | None = ...,
     ) -> None:
-        """With a `scope` of None the request is private. It takes the corpora selected now."""
-        with self._handle.lock, selection(self._corpora) as ids:
-            request = Request(scope, ids, max_tokens=max_tokens, temperature=temperature, seed=seed)
+        """With a `scope` of None it is private. By default it takes the corpora selected now."""
+        limits = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed}
+        with self._handle.lock, selection(self._corpora, corpus_ids) as ids:
+            request = RequestStruct(scope, ids, saved, **limits)
             self._handle.call("speculative_set_request", seq_id, request.pointer)
 
     def eval(self, tokens: Tokens, seq_id: int = 0, *, all_logits: bool = False) -> None:
@@ -227,18 +239,16 @@ class Speculator:
         flags = cdef.SPECULATIVE_EVAL_ALL_LOGITS if all_logits else 0
         self._call_with_tokens("speculative_eval", seq_id, tokens, flags)
 
-    def sample(self, sampler: LlamaSampler, seq_id: int = 0) -> int:
-        chain = pointer("struct llama_sampler *", sampler.sampler)
-        return self._integer_of("speculative_sample", seq_id, chain)
+    def sample(self, sampler: SamplerLike, seq_id: int = 0) -> int:
+        chain = pointer("struct llama_sampler *", sampler_pointer(sampler))
+        return int(self._handle.fetch("speculative_sample", "int32_t", seq_id, chain))
 
     def logits_row(self, seq_id: int = 0) -> int:
-        return self._integer_of("speculative_logits_row", seq_id)
+        return int(self._handle.fetch("speculative_logits_row", "int32_t", seq_id))
 
     def token_source(self, seq_id: int = 0) -> str:
         """Who had drafted the token that was sampled last, or ""."""
-        name = ffi.new("const char **")
-        self._handle.call("speculative_token_source", seq_id, name)
-        return text(name[0])
+        return text(self._handle.fetch("speculative_token_source", "const char *", seq_id))
 
     def suggest(self, tokens: Tokens, seq_id: int = 0) -> None:
         """Has the sequence's next draft be these tokens."""
@@ -252,9 +262,9 @@ class Speculator:
         """Guesses at what follows `last_token`, for the caller to decode after it."""
         if not 0 <= capacity <= _MAX_CAPACITY:
             raise ArgumentError(f"capacity is {capacity}; give 0 to {_MAX_CAPACITY}")
-        guesses, count = ffi.new("int32_t[]", capacity), ffi.new("uint32_t *")
-        self._handle.call("speculative_draft", seq_id, last_token, guesses, capacity, count)
-        return list(guesses[0 : count[0]])
+        guesses = int32_room(capacity)
+        arguments = (seq_id, last_token, guesses, capacity)
+        return list(guesses[0 : self._handle.fetch("speculative_draft", "uint32_t", *arguments)])
 
     def process_batch(
         self, tokens: Tokens, positions: Tokens, seq_ids: Tokens, outputs: Sequence[bool]
@@ -266,7 +276,7 @@ class Speculator:
             "tokens": int32_array(tokens),
             "positions": int32_array(positions),
             "seq_ids": int32_array(seq_ids),
-            "outputs": ffi.new("int8_t[]", [bool(output) for output in outputs]),
+            "outputs": typed_array("int8_t", bytes(map(bool, outputs))),
         }
         batch = struct("speculative_batch", n_tokens=len(tokens), **arrays)
         self._handle.call("speculative_process_batch", batch)
@@ -277,14 +287,11 @@ class Speculator:
 
     def save_state(self, seq_id: int = 0) -> bytes:
         """What the sequence's drafters know beyond its tokens."""
-        state, size = ffi.new("const uint8_t **"), ffi.new("uint64_t *")
-        with self._handle.lock:
-            self._handle.call("speculative_save_state", seq_id, state, size)
-            return bytes(ffi.buffer(state[0], size[0]))
+        return self._handle.fetch_bytes("speculative_save_state", "uint8_t", seq_id)
 
     def load_state(self, state: bytes, seq_id: int = 0) -> None:
         """Restores it, after the target's own state and `begin` with the same tokens."""
-        data = ffi.from_buffer("uint8_t[]", state)
+        data = typed_array("uint8_t", state)
         self._handle.call("speculative_load_state", seq_id, data, len(state))
 
     def forget(self, scope: str | None = None) -> None:
@@ -293,10 +300,8 @@ class Speculator:
 
     def history(self, scope: str = "") -> list[list[int]]:
         """The scope's earlier outputs, each after the last tokens of its prompt."""
-        tokens, count = ffi.new("const int32_t **"), ffi.new("uint64_t *")
-        with self._handle.lock:
-            self._handle.call("speculative_get_history", string(scope), tokens, count)
-            ids: list[int] = list(tokens[0][0 : count[0]]) if count[0] else []
+        found = self._handle.fetch_bytes("speculative_get_history", "int32_t", string(scope))
+        ids = memoryview(found).cast("i").tolist()
         return [list(run) for is_text, run in itertools.groupby(ids, lambda id: id >= 0) if is_text]
 
     def _note_saving(self, options: Options | None) -> None:
@@ -307,17 +312,9 @@ class Speculator:
         array = int32_array(tokens)
         self._handle.call(function, seq_id, array, len(array), *more)
 
-    def _integer_of(self, function: str, *arguments: object) -> int:
-        with self._handle.lock:
-            self._handle.call(function, *arguments, self._result)
-            result: int = self._result[0]
-            return result
-
 
 _MAX_CAPACITY = 65535
 
 
-def _context_pointer(context: LlamaContext) -> Any:
-    if context.ctx is None:
-        raise ArgumentError("the context is closed; give an open one")
-    return pointer("struct llama_context *", context.ctx)
+def _model_pointer(model: ModelLike) -> Any:
+    return pointer("struct llama_model *", Model.of(model).pointer)

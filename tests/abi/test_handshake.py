@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from speculative_llama._native import cdef
-from speculative_llama._native.runtime import library_path, runtime, text
+from speculative_llama._native.ffi import text
+from speculative_llama._native.runtime import library_path, runtime
 from tests.abi import mutations
 from tests.abi.binaries import (
     CURRENT,
@@ -62,7 +63,9 @@ def test_an_older_minor_works_without_its_missing_feature(tmp_path):
         header = with_field(header, struct.name, f"uint64_t appended; /* {note} */")
     binding = binding_for(tmp_path, header)
     assert_generates(binding)
-    use = "from speculative_llama._native.runtime import runtime; runtime().require('speculative_new')"
+    use = (
+        "from speculative_llama._native import runtime as r; r.runtime().require('speculative_new')"
+    )
     error = run_python(binding, library_path(), "-c", use).stderr
     assert f"VersionSkewError: speculative_new came with ABI {NEXT_MINOR}" in error
     assert f"{library_path()} (ABI {CURRENT.version})" in error

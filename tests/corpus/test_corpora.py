@@ -20,8 +20,9 @@ from speculative_llama import (
 from speculative_llama._formats.index_builder import build_index
 from speculative_llama._formats.index_file import write_index
 from speculative_llama._native import cdef
+from speculative_llama._native.ffi import ffi
 from speculative_llama._native.marshal import StringArray, struct
-from speculative_llama._native.runtime import ffi, runtime
+from speculative_llama._native.runtime import runtime
 from tests import support
 from tests.models import model_path
 from tests.support import PROMPT, isolated

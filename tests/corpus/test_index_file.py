@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from speculative_llama.corpus import builder
 
 from speculative_llama import ArgumentError, FileError
+from speculative_llama._formats import index_builder as builder
 from speculative_llama._formats.index_builder import build_index
 from speculative_llama._formats.index_file import verify_index, write_index
 
@@ -67,6 +67,6 @@ def test_verifying_finds_any_changed_or_missing_byte(tmp_path):
 
 def test_a_failed_write_leaves_nothing_behind(tmp_path):
     (tmp_path / "folder").mkdir()
-    with pytest.raises(FileError, match="cannot write"):
+    with pytest.raises(FileError, match="not a regular file"):
         write_index(tmp_path / "folder", b"index")
     assert [path.name for path in tmp_path.rglob("*")] == ["folder"]

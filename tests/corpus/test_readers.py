@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from speculative_llama.corpus import readers
 
 from speculative_llama import FileError
+from speculative_llama._formats import readers
 from speculative_llama._formats.readers import read_documents
 
 TEXTS = ["first\nof two lines", "caf\xe9 \u2028 \U0001f600"]

@@ -13,16 +13,23 @@ from tools.smollm import smollm
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+def examples(text):
+    return re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
-def test_the_python_examples_run_in_order(page, tmp_path):
-    (tmp_path / "model.gguf").symlink_to(smollm("135M", "Q8_0"))
-    (tmp_path / "examples.py").write_text("\n".join(examples(page)))
-    done = subprocess.run([sys.executable, "examples.py"], cwd=tmp_path, capture_output=True)
+def run_examples(text, folder):
+    assert examples(text)
+    (folder / "model.gguf").symlink_to(smollm("135M", "Q8_0"))
+    (folder / "examples.py").write_text("\n".join(examples(text)))
+    done = subprocess.run([sys.executable, "examples.py"], cwd=folder, capture_output=True)
     assert done.returncode == 0, done.stderr.decode(errors="replace")[-3000:]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page.read_text())], ids=lambda page: page.name
+)
+def test_the_python_examples_run_in_order(page, tmp_path):
+    run_examples(page.read_text(), tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -61,5 +61,5 @@ def test_misuse_is_refused():
     model.close()
     with pytest.raises(CallOrderError):
         predictor.step([5])
-    with pytest.raises(ArgumentError, match="null"):
+    with pytest.raises(ArgumentError, match="closed"):
         Predictor(model)

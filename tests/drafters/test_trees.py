@@ -47,8 +47,11 @@ def test_branches_add_accepted_tokens():
 def test_a_draft_model_joins_the_tree():
     llm = with_trees(draft="dense-draft")
     assert llm.speculative_info.max_branches == 8
-    assert complete(llm, temperature=1) == complete(support.plain("dense"), temperature=1)
+    sources = []
+    watch = {"stopping_criteria": lambda *_: sources.append(llm.last_token_source)}
+    assert complete(llm, temperature=1, **watch) == complete(support.plain("dense"), temperature=1)
     assert_speculated(llm.speculative_stats)
+    assert "model" in sources
 
 
 @pytest.mark.parametrize(

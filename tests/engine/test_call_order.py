@@ -5,7 +5,8 @@ from llama_cpp._internals import LlamaSampler
 
 from speculative_llama import ArgumentError, CallOrderError
 from speculative_llama._native import cdef
-from speculative_llama._native.runtime import ffi, runtime
+from speculative_llama._native.ffi import ffi
+from speculative_llama._native.runtime import runtime
 from tests.support import (
     PROMPT,
     assert_speculated,

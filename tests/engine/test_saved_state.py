@@ -86,7 +86,7 @@ def test_a_new_process_goes_on_with_the_same_tokens_and_drafts(setup, tmp_path):
         resumed = go_on(spec, text, 1)
         assert_speculated(resumed)
         if setup in WITH_MODELS and setup.draft != "recurrent-draft":
-            draft_memory = llama_cpp.llama_get_memory(spec._contexts[1].ctx)
+            draft_memory = llama_cpp.llama_get_memory(spec._contexts[1].given.ctx)
             assert llama_cpp.llama_memory_seq_pos_min(draft_memory, 1) == 0
         # With a dense target, llama.cpp keeps back one hidden state of EAGLE-3's.
         if setup in WITH_MODELS and (setup.model, setup.draft) != ("dense", "eagle3"):
@@ -123,7 +123,7 @@ def test_format_1_with_mtp_holds_the_hidden_row_and_the_draft_context():
     state = spec.save_state()
     row = state[HEADER.size + 8 :][:row_size]
     assert np.frombuffer(row, np.float32).std() > 0.1
-    payload = struct.pack("=Q", row_size) + row + memory_of(spec._contexts[1])
+    payload = struct.pack("=Q", row_size) + row + memory_of(spec._contexts[1].given)
     tokens = fnv1a(np.int32(PROMPT).tobytes())
     assert (
         state == HEADER.pack(b"SPST", 1, tokens, target.model.n_params(), fnv1a(payload)) + payload

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from llama_cpp._internals import LlamaSampler
 
 from speculative_llama._native import cdef
-from speculative_llama._native.runtime import runtime, text
+from speculative_llama._native.ffi import text
+from speculative_llama._native.runtime import runtime
 from tests.engine.setups import (
     DRAFT_MODELS,
     LOOKUPS,

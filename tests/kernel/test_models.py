@@ -12,8 +12,9 @@ import psutil
 import pytest
 
 from speculative_llama import SpeculativeLlama
+from speculative_llama._native.ffi import ffi
 from speculative_llama._native.marshal import string
-from speculative_llama._native.runtime import ffi, runtime
+from speculative_llama._native.runtime import runtime
 from speculative_llama.errors import ArgumentError, FileError, IncompatibleError
 from speculative_llama.speculator import attach_kernel, inspect_models
 from tests.kernel.support import (
@@ -211,7 +212,7 @@ def test_the_choice_reaches_the_draft_model_and_survives_pickling(files, choice,
     llm = speculative(files["Q8_0"], draft_model_path=files["Q4_0"], verify_kernel=choice)
     llm = pickle.loads(pickle.dumps(llm))
     assert llm.speculative_info.kernel == kernel
-    draft = llm._speculator._contexts[1].model
+    draft = llm._speculator._contexts[1].given.model
     expected = all_logits(context(load(files["Q4_0"], kernel)), PROMPT, 5)
     assert np.array_equal(all_logits(context(draft), PROMPT, 5), expected)
 

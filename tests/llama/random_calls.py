@@ -6,7 +6,7 @@ import random
 from llama_cpp import LlamaGrammar, LlamaRAMCache
 
 from speculative_llama import SpeculativeLlama
-from tests.llama.setups import Witness, forcing
+from tests.llama.setups import Witness, forcing, text_of
 from tests.models.language import CYCLE, CYCLE_TOKENS
 from tests.support import logits
 from tools.models.byte_vocabulary import EOS, FIRST_BYTE
@@ -26,6 +26,14 @@ SAMPLING = {
 MARGIN = 60
 
 
+def biasing(biases):
+    def add(_, logits):
+        logits[list(biases)] += list(biases.values())
+        return logits
+
+    return add
+
+
 class Caller:
     """Two callers with one seed make the same calls for as long as they get the same answers."""
 
@@ -34,6 +42,7 @@ class Caller:
         self.rng = random.Random(f"calls {seed}")
         self.prompts = []
         self.states = []
+        self.has_scopes = False
         self.first_kinds = getattr(llm, "speculative", None)
 
     def play(self):
@@ -87,7 +96,8 @@ class Caller:
 
     def request(self):
         options = self.sampling() | {"max_tokens": self.rng.randint(1, 45)}
-        if self.sometimes(0.4):
+        # A hit in the cache brings its seed along, and `Llama` also hits what another scope left.
+        if self.sometimes(0.4) or (self.has_scopes and self.llm.cache):
             options["seed"] = self.rng.randrange(2**31)
         if self.sometimes(0.3):
             options["stop"] = [self.words(4) + self.rng.choice(["", "x"]) for _ in range(2)]
@@ -95,10 +105,19 @@ class Caller:
             options["logit_bias"] = {self.rng.choice(CYCLE_TOKENS): self.rng.uniform(-5, 2)}
         return options | {"stream": self.sometimes(0.3)}
 
-    def read(self, reply):
+    def read(self, reply, echoed=None):
+        """Without what `Llama`'s streams lack: an echo, and the logprobs of most of a stop."""
         if isinstance(reply, dict):
             return reply
-        return list(itertools.islice(reply, self.rng.randint(1, 20) if self.sometimes() else None))
+        if echoed and isinstance(self.llm, SpeculativeLlama):
+            assert text_of(next(reply)) == echoed
+        chunks = list(
+            itertools.islice(reply, self.rng.randint(1, 20) if self.sometimes() else None)
+        )
+        for chunk in chunks:
+            for column in (chunk["choices"][0]["logprobs"] or {}).values():
+                del column[1:]
+        return chunks
 
     def complete(self):
         prompt, options, witness = self.prompt(1), self.request(), Witness()
@@ -114,7 +133,10 @@ class Caller:
             options["logprobs"] = 0
         if self.sometimes(0.1):
             prompt, options["echo"] = self.words(70), True
-        return self.read(self.llm(prompt, **options)), witness.seen
+        if not isinstance(self.llm, SpeculativeLlama) and "logits_processor" in options:
+            # Given both, `Llama` applies neither.
+            options["logits_processor"].append(biasing(options.pop("logit_bias", {})))
+        return self.read(self.llm(prompt, **options), options.get("echo") and prompt), witness.seen
 
     def chat(self):
         messages = [{"role": "user", "content": self.words(60)}]
@@ -147,6 +169,7 @@ class Caller:
         self.llm.set_cache(LlamaRAMCache())
 
     def rescope(self):
+        self.has_scopes = True
         scope, forgets = self.rng.choice(["", "a", "b", None]), self.sometimes(0.4)
         if isinstance(self.llm, SpeculativeLlama):
             self.llm.history_scope = scope

@@ -165,7 +165,9 @@ class Witness:
         return logits
 
     def stops(self, ids, _logits):
-        self.seen.append(ids.tobytes())
+        # `Llama` asks once more at the end, about the same text.
+        if self.seen[-1:] != [ids.tobytes()]:
+            self.seen.append(ids.tobytes())
         return False
 
     def options(self):

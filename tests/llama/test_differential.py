@@ -104,8 +104,8 @@ def test_a_fault_is_not_taken_for_a_tie(fault):
         if fault == "logits":
             llama_cpp.llama_set_causal_attn(llm.ctx, False)
         else:
-            sample = llm.sample
-            llm.sample = lambda **options: max(sample(**options), 110)
+            sample = llm._decoder._sample
+            llm._decoder._sample = lambda *arguments: max(sample(*arguments), 110)
         return llm, plain
 
     case = Case(0)

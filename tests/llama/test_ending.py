@@ -33,7 +33,11 @@ def n_decoded(llm):
 
 
 def n_guesses_held(llm):
-    return llama_cpp.llama_memory_seq_pos_max(llm._context.memory, 0) + 1 - llm.n_tokens
+    return (
+        llama_cpp.llama_memory_seq_pos_max(llm._internals.context().given.memory, 0)
+        + 1
+        - llm.n_tokens
+    )
 
 
 @every_setup

@@ -104,10 +104,12 @@ def test_the_text_of_growing_lists_is_the_hosts(vocabulary):
 @isolated
 def test_a_completion_spells_each_token_once(monkeypatch):
     llm, lengths = Setup("dense").load(), []
-    join = llm._speller._join
-    monkeypatch.setattr(llm._speller, "_join", lambda some: lengths.append(len(some)) or join(some))
+    spell = llm._detokenize
+    monkeypatch.setattr(
+        llm, "_detokenize", lambda some, special: lengths.append(len(some)) or spell(some, special)
+    )
     greedy(llm, max_tokens=400)
-    assert 400 <= sum(lengths) < 400 + 150  # the first few are spelled again
+    assert sum(lengths) == 400
 
 
 @isolated

@@ -117,7 +117,10 @@ def test_tokens_sent_to_generate_are_guesses(setup, logits_all):
 @isolated
 def test_the_hosts_own_draft_model_still_works():
     drafter = LlamaPromptLookupDecoding(num_pred_tokens=4)
-    llm, plain = Setup("dense").load(draft_model=drafter), reference("dense", draft_model=drafter)
+    llm, plain = Setup("dense").load(draft_model=drafter), reference("dense")
+    sources = set()
+    greedy(llm, "Hello", 100, stopping_criteria=lambda *_: sources.add(llm.last_token_source))
+    assert "suggestion" in sources
     assert_same(witnessed(llm, "Hello", 100), witnessed(plain, "Hello", 100))
 
 

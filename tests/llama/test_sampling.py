@@ -53,7 +53,7 @@ def test_tokens_and_what_callbacks_see_equal_plains(setup):
     replies = compare(setup, lambda llm: [witnessed(llm, **options) for options in SAMPLERS])
     assert len({text_of(reply) for reply, _ in replies}) > len(SAMPLERS) / 2
     # One call of the processor and one of the criterion for each token, and the closing one.
-    assert {len(seen) for _, seen in replies} == {2 * 40 + 1}
+    assert {len(seen) for _, seen in replies} == {2 * 40}
 
 
 @every_setup

@@ -40,7 +40,7 @@ def drafter_calls(monkeypatch):
         params.cb_eval = watch
         return LlamaContext(params=params, **arguments)
 
-    monkeypatch.setattr("speculative_llama._generation.draft_context.LlamaContext", watched)
+    monkeypatch.setattr("speculative_llama._compat.objects.LlamaContext", watched)
     return calls
 
 
@@ -80,4 +80,4 @@ def test_a_drafter_that_is_right_is_used_unless_it_is_slow(setup, drafter_calls)
     assert relative_cost(setup, drafter_calls, 400, n_tokens=30) <= 1.1
     cost = relative_cost(setup, drafter_calls, 2, n_tokens=30)
     assert drafter_calls
-    assert cost < 0.7 or setup.draft != "dense"  # the one drafter that is always right
+    assert cost < relative_cost(Setup(setup.model, "suffix"), drafter_calls, 2, n_tokens=30) - 0.1

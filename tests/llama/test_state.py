@@ -35,7 +35,8 @@ def test_each_request_gets_a_fresh_objects_answer(setup):
     requests = [PROMPT * 3, "x", PROMPT, OTHER, PROMPT, PROMPT[:-3] + "zzz", PROMPT[:40], ""]
     for prompt in requests:
         plain.reset()
-        assert_same(witnessed(llm, prompt, 25), witnessed(plain, prompt, 25))
+        # `Llama` counts the BOS of an empty prompt as generated too.
+        assert_same(witnessed(llm, prompt, 25), witnessed(plain, prompt or [1], 25))
     assert_speculated(totals(llm))
 
 

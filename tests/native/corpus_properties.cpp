@@ -98,7 +98,7 @@ void searches_agree(const std::vector<Corpus> &corpora) {
                 CHECK(match.total == expected.total);
                 Evidences evidences;
                 static constexpr EvidenceKind kAny{"any", "any"};
-matches.propose(match, kAny, evidences);
+                matches.propose(match, kAny, evidences);
                 check_followers(evidences, expected, match.total <= CorpusOccurrences::kSampleSize);
             }
         }
@@ -154,7 +154,8 @@ void sources_agree(const std::vector<Corpus> &corpora) {
     Tokens future = some_text(corpora, 500), text;
     for (int step = 0; text.size() + 20 < future.size(); ++step) {
         const bool without_first = step % 60 >= 50;
-        source.open_request({.corpus_choice = without_first ? CorpusChoice({"1", "2", "absent"}) : CorpusChoice()});
+        source.open_request(
+            {.corpus_choice = without_first ? CorpusChoice({"1", "2", "absent"}) : CorpusChoice()});
         std::vector<const Corpus *> loaded;
         for (size_t i = without_first ? 1 : 0; i < corpora.size(); ++i) {
             if (copies.count(std::to_string(i)) > 0) {

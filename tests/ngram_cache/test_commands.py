@@ -14,7 +14,7 @@ import pytest
 from benchmarks.ngram_cache import start_of
 from speculative_llama import cli
 from speculative_llama._formats import ngram_building as building
-from speculative_llama._formats import records
+from speculative_llama._formats import ngram_records as records
 from speculative_llama._formats.ngram_tally import Tally
 from speculative_llama._formats.vocabulary import Vocabulary
 from speculative_llama.bench.upstream_tools import upstream_tool

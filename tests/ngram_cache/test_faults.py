@@ -9,13 +9,14 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import filelock
+import numpy as np
 import pytest
 
+from speculative_llama._native.output import replacement
 from speculative_llama.errors import ArgumentError, CallOrderError, FileError
 from tests.ngram_cache.counts import DAMAGED, GOOD, babble, counts_of, read, record, see, write
 from tests.support import PROMPT, driven_tokens, isolated, plain_tokens, speculative, speculator
@@ -144,7 +145,7 @@ def test_a_file_that_is_damaged_later_is_kept_and_the_text_waits(path):
 def test_close_frees_everything_before_it_reports_a_failed_save(path):
     llm = speculative("dense", options={DYNAMIC: path})
     llm.eval(PROMPT)
-    context = llm._context
+    context = llm._internals.context().given
     path.write_bytes(b"damaged")
     with pytest.raises(FileError, match="is damaged"):
         llm.close()
@@ -250,11 +251,11 @@ def test_a_save_waits_for_the_lock_that_merge_takes(path):
     target, spec = saving_to(path)
     see(target, spec, PROMPT)
     with ThreadPoolExecutor(1) as thread:
-        with filelock.FileLock(f"{path}.lock"):
+        with replacement(path) as merged:
             saving = thread.submit(spec.flush)
-            time.sleep(0.2)
-            assert not path.exists()
-            write(path, counts_of([5, 6, 7]))
+            assert not wait([saving], timeout=0.2).done
+            merged.write_counts(np.array([[5, -1, -1, -1, 6, 1]], np.int32))
+            merged.write_counts(np.array([[6, -1, -1, -1, 7, 1], [5, 6, -1, -1, 7, 1]], np.int32))
         saving.result()
     assert read(path) == counts_of(PROMPT) + counts_of([5, 6, 7])
 

@@ -37,4 +37,4 @@ def test_a_request_with_a_salt_is_not_saved(tmp_path):
 def test_a_client_that_asks_for_the_kind_does_not_share_by_it(server, salt):
     untaught = server.accepted(**PROBE, speculative="ngram-cache")
     server.complete(**TAUGHT, speculative="ngram-cache", cache_salt=salt)
-    assert server.accepted(**PROBE, speculative="ngram-cache", cache_salt="theirs") == untaught
+    assert server.accepted(**PROBE, speculative="ngram-cache", cache_salt=f"not {salt}") == untaught

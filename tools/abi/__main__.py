@@ -66,13 +66,15 @@ def _matrix(args: argparse.Namespace) -> list[str]:
     from tabulate import tabulate
 
     from tools.abi.builds import working_build
-    from tools.abi.matrix import constructed_model, release_build, run_matrix
+    from tools.abi.matrix import release_build, run_matrix
     from tools.abi.snapshot import released_versions
+    from tools.models import model_file
 
     builds = [release_build(args.root, version) for version in released_versions(args.root)]
     builds.append(working_build(args.root))
     rows = run_matrix(
-        builds, args.model.resolve(strict=True) if args.model else constructed_model()
+        builds,
+        args.model.resolve(strict=True) if args.model else model_file("SmolLM2-135M", "Q8_0"),
     )
     cells = [[outcome.summary for outcome in row] for row in rows]
     names = [build.name for build in builds]

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from tools.abi.reference import with_reference
-from tools.header import VERSION_CONSTANTS, Header, read_header
+from tools.abi.snapshot import load_snapshot, released_versions
+from tools.header import VERSION_CONSTANTS, Header, Version, read_header
 
 NOTICE = "Generated from speculative.h by `python -m tools.abi generate`. Do not edit."
 
@@ -17,7 +18,7 @@ def generated_files(root: Path) -> dict[Path, str]:
     return {
         page: with_reference(page.read_text(encoding="utf-8"), header),
         root / "bindings/speculative_llama/_native/cdef.py": _python(header),
-        root / "native/src/api/declarations.h": _cpp(header),
+        root / "native/src/api/declarations.h": _cpp(header, _oldest_sizes(root, header)),
         exports / "speculative.map": (
             f"/* {NOTICE} */\n{{\n  global:\n{_lines('    {};', names)}  local:\n    *;\n}};\n"
         ),
@@ -61,7 +62,22 @@ def _python(header: Header) -> str:
     )
 
 
-def _cpp(header: Header) -> str:
+def _oldest_sizes(root: Path, header: Header) -> list[str]:
+    """A struct that has grown ended, in its first release, where the next field now starts."""
+    n_fields: dict[str, int] = {}
+    for version in released_versions(root):
+        snapshot = load_snapshot(root, version)
+        if Version.parse(snapshot["abi"]).major == header.version.major:
+            for name, record in snapshot["declarations"].items():
+                n_fields.setdefault(name, len(record.get("fields", [])))
+    return [
+        f"kOldestSize<{each.name}> = offsetof({each.name}, {later[0].name})"
+        for each in header.of_kind("struct")
+        if (later := each.fields[n_fields.get(each.name, len(each.fields)) :])
+    ]
+
+
+def _cpp(header: Header, oldest_sizes: list[str]) -> str:
     """The table behind speculative_declaration. The compiler supplies the sizes."""
     entries = [
         f'{{"{each.name}", "{each.text}", {f"sizeof({each.name})" if each.fields else 0}}},'
@@ -74,6 +90,7 @@ def _cpp(header: Header) -> str:
 #include "speculative.h"
 
 #include <array>
+#include <cstddef>
 
 namespace speculative {{
 
@@ -86,6 +103,8 @@ struct Declaration {{
 inline constexpr std::array<Declaration, {len(entries)}> declarations{{{{
 {_lines("    {}", entries)}}}}};
 
+template <typename Struct> inline constexpr size_t kOldestSize = sizeof(Struct);
+{_lines("template <> inline constexpr size_t {};", oldest_sizes)}
 }} // namespace speculative
 """
 

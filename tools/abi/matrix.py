@@ -1,6 +1,5 @@
 """Runs each release's binding on each release's runtime."""
 
-import importlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,10 +19,6 @@ class Outcome:
 def release_build(root: Path, version: str) -> Build:
     """Unoptimized, which compiles faster and has the same ABI."""
     return build_commit(root, release_commit(root, version), version, optimized=False)
-
-
-def constructed_model() -> Path:
-    return Path(importlib.import_module("tests.models").model_path("dense"))
 
 
 def run_matrix(builds: list[Build], model: Path) -> list[list[Outcome]]:

@@ -1,6 +1,5 @@
 """Fits the multinomial logistic model of plan/acceptance.h to traces."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -8,21 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from tools import ROOT
-
 Floats = npt.NDArray[np.float32]
-_PLAN = ROOT / "native" / "src" / "plan"
-_ENUM = (
-    (_PLAN / "evidence.h")
-    .read_text()
-    .partition("enum class EvidenceKind")[2]
-    .partition("count,")[0]
-)
-WITNESSES = re.findall(r"^    (\w+),", _ENUM, re.MULTILINE)
+Records = npt.NDArray[np.void]
 N_FEATURES = 8
 N_HIDDEN = 12
-EVIDENCE = np.dtype(
-    [("token", "i4"), ("witness", "u1"), ("features", "f4", N_FEATURES)], align=True
+# A line of a trace. One whose name is "-" has the token that came after the lines before it.
+_LINE = np.dtype(
+    [("token", "i4"), ("source", "U32"), ("name", "U32"), ("features", "f4", N_FEATURES)]
 )
 # Keeps the weights of rare features small.
 _DECAY = 3e-4
@@ -43,21 +34,29 @@ class Model(NamedTuple):
 class Examples:
     """A row for each token that was proposed at some position."""
 
-    features: Floats  # those of each witness, summed; and then a 1
+    features: Floats  # those of each kind of evidence, summed; and then a 1
     positions: npt.NDArray[np.intp]
     came: Floats  # 1 where it was the token that came
 
 
-def read_examples(traces: list[Path], without: tuple[str, ...] = ()) -> Examples:
-    records = np.concatenate([np.fromfile(trace, EVIDENCE) for trace in traces])
-    is_outcome = records["witness"] == len(WITNESSES)
+def read_traces(traces: list[Path]) -> Records:
+    return np.concatenate([np.loadtxt(trace, _LINE, ndmin=1) for trace in traces])
+
+
+def names_in(records: Records) -> list[str]:
+    return sorted(set(records["name"].tolist()) - {"-"})
+
+
+def examples_of(records: Records, names: list[str], without_source: str = "") -> Examples:
+    """`names` are sorted, and each has N_FEATURES inputs."""
+    is_outcome = records["name"] == "-"
     position = np.cumsum(is_outcome) - is_outcome
-    kept = ~is_outcome & ~np.isin(records["witness"], [WITNESSES.index(name) for name in without])
+    kept = ~is_outcome & (records["source"] != without_source)
     evidence, outcomes = records[kept], records["token"][is_outcome]
     keys, rows = np.unique(position[kept] << 32 | evidence["token"].view("u4"), return_inverse=True)
-    by_witness = np.zeros((len(keys), len(WITNESSES), N_FEATURES), np.float32)
-    np.add.at(by_witness, (rows, evidence["witness"]), evidence["features"])
-    features = np.column_stack([by_witness.reshape(len(keys), -1), np.ones(len(keys), np.float32)])
+    by_kind = np.zeros((len(keys), len(names), N_FEATURES), np.float32)
+    np.add.at(by_kind, (rows, np.searchsorted(names, evidence["name"])), evidence["features"])
+    features = np.column_stack([by_kind.reshape(len(keys), -1), np.ones(len(keys), np.float32)])
     came = outcomes[keys >> 32] == keys.astype(np.int32)
     return Examples(features, keys >> 32, came.astype(np.float32))
 

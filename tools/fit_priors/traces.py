@@ -10,7 +10,7 @@ from speculative_llama.upstream import llama_cpp_source
 from tools import ROOT
 from tools.fit_priors.prompts import grounded_prompt, own_prompts
 
-FOLDER = ROOT / "build" / "acceptance"
+FOLDER = ROOT / "build" / "fit_priors"
 _TRACE = FOLDER / "current.trace"
 _MAX_TOKENS = 128
 # Cheap rows, so that the drafts are as wide as on any hardware.
@@ -48,8 +48,8 @@ def record(scenario: str, model: Path, draft_model: Path | None, threads: int) -
 
 def _answer(llm: "speculative_llama.SpeculativeLlama", prompt: str, temperature: float = 0) -> str:
     messages = [{"role": "user", "content": prompt}]
-    reply = llm.create_chat_completion(messages, temperature=temperature, max_tokens=_MAX_TOKENS)  # type: ignore[arg-type]
-    return reply["choices"][0]["message"]["content"] or ""  # type: ignore[index]
+    reply = llm.create_chat_completion(messages, temperature=temperature, max_tokens=_MAX_TOKENS)
+    return reply["choices"][0]["message"]["content"] or ""
 
 
 def _alone(llm: "speculative_llama.SpeculativeLlama") -> None:
@@ -89,7 +89,7 @@ def _replay(llm: "speculative_llama.SpeculativeLlama") -> None:
     files = sorted((library / "multiprocessing").glob("*.py"))
     documents = [llm.tokenize(file.read_bytes())[:2000] for file in files]
     for corpora, part in ((llm.corpora, documents[::2]), (None, documents[1::2])):
-        predictor = speculative_llama.Predictor(llm._model, max_branches=4, corpora=corpora)
+        predictor = speculative_llama.Predictor(llm, max_branches=4, corpora=corpora)
 
         def begin(predictor: speculative_llama.Predictor = predictor) -> Step:
             predictor.begin()

@@ -3,14 +3,15 @@
 import ctypes
 
 import llama_cpp
-from llama_cpp._internals import LlamaModel
+
+from speculative_llama._compat.objects import Model, library
 
 _BF16 = 30
 _FLOATS = (llama_cpp.GGML_TYPE_F32, llama_cpp.GGML_TYPE_F16, _BF16)
 _SET_ROTATION = "_Z24llama_model_set_attn_rotP11llama_modelb"
 
 
-def keep_graph_in_room(model: LlamaModel, params: llama_cpp.llama_context_params) -> None:
+def keep_graph_in_room(model: Model, params: llama_cpp.llama_context_params) -> None:
     """Call it before the context is made.
 
     llama.cpp allows 8 nodes for each tensor, rounded up to about a power of two, and aborts beyond.
@@ -20,6 +21,6 @@ def keep_graph_in_room(model: LlamaModel, params: llama_cpp.llama_context_params
     """
     if params.type_k in _FLOATS or params.type_v in _FLOATS:
         return
-    if model.metadata().get("granitemoe.block_count") == "24":
+    if model.given.metadata().get("granitemoe.block_count") == "24":
         prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)
-        prototype((_SET_ROTATION, llama_cpp.llama_cpp._lib))(model.model, False)
+        prototype((_SET_ROTATION, library))(model.pointer, False)

@@ -9,8 +9,8 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from speculative_llama._formats.atomic import replacement
 from speculative_llama._formats.readers import explained
+from speculative_llama._native.output import replacement
 from speculative_llama.errors import FileError
 
 MAGIC = b"\x89SPCIDX\n"
@@ -103,10 +103,9 @@ def verify_index(path: Path) -> Header:
     return header
 
 
-def write_index(path: str | os.PathLike[str], index: bytes | memoryview) -> None:
+def write_index(
+    path: str | os.PathLike[str], index: bytes | memoryview, *, private: bool = False
+) -> None:
     """Replaces `path` in one step: it is never half written, and its old mappings stay valid."""
-    try:
-        with replacement(path) as file:
-            file.write(index)
-    except OSError as error:
-        raise FileError(f"cannot write {path}: {error.strerror}") from None
+    with replacement(path, private=private) as output:
+        output.write(index)

@@ -8,21 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-import filelock
 import numpy as np
 import numpy.typing as npt
 from tqdm import tqdm
 
 from speculative_llama._formats import ngram_records as records
-from speculative_llama._formats.atomic import replacement
 from speculative_llama._formats.ngram_records import COUNT, FOLLOWER, MAX_ORDER, TOKEN_BITS, Rows
 from speculative_llama._formats.ngram_tally import Tally
 from speculative_llama._formats.ngram_texts import in_blocks
+from speculative_llama._native.output import Output, replacement
 from speculative_llama.errors import FileError
 
 _STATIC_ORDER = 2
 _TOKENS_AT_ONCE = 2**21
-_LOCK_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -43,19 +41,19 @@ def create(
             tally.add(_count_static(block))
         if tally.is_empty:
             raise FileError("no document has three tokens, so there is nothing to count")
-        with _locked(output):
-            return _write(tally, output, progress)
+        with replacement(output) as file:
+            return _write(tally, file, progress)
 
 
 def merge(inputs: Sequence[Path], output: Path, *, progress: bool = False) -> Contents:
     """Writes the sums of the inputs' counts. `output` may be one of them, and may be in use."""
     total = sum(path.stat().st_size for path in inputs if path.exists())
-    with _tally_for(output) as tally, _locked(output):
+    with _tally_for(output) as tally, replacement(output) as file:
         with _bar("Reading", progress, total=total, unit="B", unit_scale=True) as bar:
             for path in inputs:
                 for rows in records.read_rows(path, bar.update):
                     tally.add(rows)
-        return _write(tally, output, progress)
+        return _write(tally, file, progress)
 
 
 def _count_static(tokens: npt.NDArray[np.int32]) -> Rows:
@@ -84,29 +82,22 @@ def _tally_for(output: Path) -> Iterator[Tally]:
             yield Tally(scratch)
     except FileError:
         raise
-    except filelock.Timeout:
-        raise FileError(f"another process is saving {output}; try again later") from None
+
     except OSError as error:
         raise FileError(f"cannot write {output}: {error.strerror}") from None
 
 
-def _locked(output: Path) -> filelock.BaseFileLock:
-    """The lock that the native library takes to save."""
-    return filelock.FileLock(f"{output.resolve()}.lock", timeout=_LOCK_SECONDS)
-
-
-def _write(tally: Tally, output: Path, progress: bool) -> Contents:
+def _write(tally: Tally, file: Output, progress: bool) -> Contents:
     n_ngrams = n_followers = 0
     bar = _bar("Writing", progress, total=1, bar_format="{l_bar}{bar}| [{elapsed}<{remaining}]")
-    with bar, replacement(output) as file:
+    with bar:
         for rows, part in tally.sums():
-            words = records.encode(rows)
-            file.write(words.data)
+            file.write_counts(rows)
             n_followers += len(rows)
-            n_ngrams += (len(words) - 2 * len(rows)) // (MAX_ORDER + 1)
+            n_ngrams += len(records.run_starts(rows[:, :MAX_ORDER]))
             bar.update(min(part, 1 - bar.n))
-        n_bytes = file.tell()
-    return Contents(n_ngrams, n_followers, n_bytes)
+
+    return Contents(n_ngrams, n_followers, 4 * (n_ngrams * (MAX_ORDER + 1) + 2 * n_followers))
 
 
 def _bar(title: str, shown: bool, **settings: Any) -> "tqdm[NoReturn]":

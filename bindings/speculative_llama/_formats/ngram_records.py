@@ -1,4 +1,4 @@
-"""llama.cpp's cache format, read and written in blocks of rows.
+"""llama.cpp's cache format, read in blocks of rows.
 
 A file is a series of records of int32: an n-gram filled up to four tokens with -1, the number of
 its followers, and a token and a count for each. A row is an n-gram, one follower and its count.
@@ -47,19 +47,6 @@ def read_rows(path: Path, advance: Callable[[int], object] = lambda _: None) -> 
         raise _damaged(path, "is cut short")
 
 
-def encode(rows: Rows) -> Rows:
-    """The words of the records. The rows of each n-gram stand together."""
-    firsts = run_starts(rows[:, :MAX_ORDER])
-    sizes = np.diff(firsts, append=len(rows))
-    starts = 2 * firsts + _HEAD_WORDS * np.arange(len(firsts))
-    words = np.empty(2 * len(rows) + _HEAD_WORDS * len(firsts), np.int32)
-    words[starts[:, None] + np.arange(MAX_ORDER)] = rows[firsts, :MAX_ORDER]
-    words[starts + MAX_ORDER] = sizes
-    at = _follower_positions(sizes)
-    words[at], words[at + 1] = rows[:, FOLLOWER], rows[:, COUNT]
-    return words
-
-
 def run_starts(columns: Rows) -> npt.NDArray[np.intp]:
     """Where each run of equal rows starts."""
     differs = np.zeros(len(columns), np.bool_)
@@ -85,16 +72,12 @@ def _whole_records(words: Rows, path: Path) -> tuple[npt.NDArray[np.intp], int]:
 
 def _rows(words: Rows, starts: npt.NDArray[np.intp]) -> Rows:
     sizes = words[starts + MAX_ORDER]
-    at = _follower_positions(sizes)
+    heads_before = np.repeat(np.arange(1, len(sizes) + 1), sizes)
+    at = _HEAD_WORDS * heads_before + 2 * np.arange(len(heads_before))
     rows = np.empty((len(at), ROW_WORDS), np.int32)
     rows[:, :MAX_ORDER] = np.repeat(words[starts[:, None] + np.arange(MAX_ORDER)], sizes, axis=0)
     rows[:, FOLLOWER], rows[:, COUNT] = words[at], words[at + 1]
     return rows
-
-
-def _follower_positions(sizes: npt.NDArray[np.int32 | np.intp]) -> npt.NDArray[np.intp]:
-    heads_before = np.repeat(np.arange(1, len(sizes) + 1), sizes)
-    return _HEAD_WORDS * heads_before + 2 * np.arange(len(heads_before))
 
 
 def _checked(rows: Rows, path: Path) -> Rows:

@@ -1,4 +1,4 @@
-"""ModelLock documents into the tokens that llama.cpp's lookup tools would count."""
+"""Turns documents into the tokens that llama.cpp's lookup tools would count."""
 
 from collections.abc import Iterable, Iterator
 

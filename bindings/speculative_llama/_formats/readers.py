@@ -118,7 +118,7 @@ def _text_of(line: str, text_field: str) -> str:
 
 @contextlib.contextmanager
 def explained(path: Path) -> Iterator[None]:
-    """ModelLock a failure to read `path` into a FileError."""
+    """Turns a failure to read `path` into a FileError."""
     try:
         yield
     except FileError:

@@ -15,12 +15,11 @@ from typing import Any, Self
 import llama_cpp
 import numpy as np
 import numpy.typing as npt
-from llama_cpp._internals import LlamaModel
 
+from speculative_llama._compat.objects import Model, ModelLike
 from speculative_llama._formats.readers import Document
-from speculative_llama._native.marshal import pointer
-from speculative_llama._native.runtime import ffi, runtime
-from speculative_llama.errors import ArgumentError, CallOrderError, FileError, IncompatibleError
+from speculative_llama._native.marshal import vocabulary_fingerprint
+from speculative_llama.errors import CallOrderError, FileError, IncompatibleError
 
 TokenArray = npt.NDArray[np.int32]
 
@@ -37,13 +36,12 @@ _ANCHOR = "a"
 class Vocabulary:
     """The tokenizer of a loaded model, which it keeps alive. Threads may share it."""
 
-    def __init__(self, model: LlamaModel) -> None:
-        if model.model is None:
-            raise ArgumentError("the model is closed; give an open one")
-        self.model = model
+    def __init__(self, model: ModelLike) -> None:
+        self._model = Model.of(model)
+        self.model = self._model.given
         self._lease = _Lease()
-        model._exit_stack.callback(self._lease.end)
-        self.size: int = model.n_vocab()
+        self._model.before_closing(self._lease.end)
+        self.size = llama_cpp.llama_vocab_n_tokens(self._model.vocab)
 
     @classmethod
     def load(cls, model_path: str | os.PathLike[str]) -> Self:
@@ -53,23 +51,21 @@ class Vocabulary:
         params = llama_cpp.llama_model_default_params()
         params.vocab_only = True
         try:
-            return cls(LlamaModel(path_model=os.fspath(model_path), params=params, verbose=False))
+            return cls(Model.load(model_path, params, verbose=False))
         except ValueError:
             raise FileError(f"llama.cpp cannot read {model_path}; give a GGUF model") from None
 
     @functools.cached_property
     def fingerprint(self) -> int:
         """Equal for models whose token ids stand for the same texts."""
-        found, function = ffi.new("uint64_t *"), runtime().require("speculative_vocab_fingerprint")
         with self.borrowed() as vocab:
-            runtime().check(function(pointer("struct llama_vocab *", vocab), found))
-        return int(found[0])
+            return vocabulary_fingerprint(vocab)
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[Any]:
         """The `llama_vocab` pointer. Closing the model waits until it is given back."""
         with self._lease:
-            yield self.model.vocab
+            yield self._model.vocab
 
     def tokenize(self, documents: Iterable[Document], threads: int = 1) -> Iterator[TokenArray]:
         """Each document's tokens, in order, with special tokens parsed and none added."""

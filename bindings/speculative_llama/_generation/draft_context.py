@@ -1,12 +1,11 @@
 """The second context that the draft-* kinds run in."""
 
 import contextlib
-import os
 
 import llama_cpp
-from llama_cpp._internals import LlamaContext, LlamaModel
 
 from speculative_llama._compat.graph_room import keep_graph_in_room
+from speculative_llama._compat.objects import Context, Model
 from speculative_llama._native.marshal import StrPath
 from speculative_llama.errors import IncompatibleError
 from speculative_llama.speculator import Requirements, attach_kernel, inspect_models
@@ -16,19 +15,20 @@ _ROPE_FIELDS = ("rope_scaling_type", "rope_freq_base", "rope_freq_scale", "yarn_
 
 
 def open_draft_context(
-    target: LlamaContext,
+    target: Context,
     path: StrPath | None,
     needs: Requirements,
     verify_kernel: bool | str,
+    verbose: bool,
     stack: contextlib.ExitStack,
-) -> LlamaContext:
+) -> Context:
     """A context like the target's, of the model at `path` or else of the target's MTP layers."""
     params = llama_cpp.llama_context_params.from_buffer_copy(target.params)
     params.n_rs_seq = 0
     params.n_seq_max -= needs.n_branch_seqs
     params.kv_unified = params.kv_unified and params.n_seq_max > 1
     params.embeddings = False
-    params.ctx_other = target.ctx
+    params.ctx_other = target.pointer
     if needs.mtp:
         params.ctx_type = llama_cpp.LLAMA_CONTEXT_TYPE_MTP
     else:
@@ -39,24 +39,15 @@ def open_draft_context(
         model = target.model
         if path is not None:
             kernel = inspect_models(path, "none", verify_kernel=verify_kernel).kernel
-            model = _load(target.model, path, needs.mtp, kernel, stack)
+            loading = llama_cpp.llama_model_params.from_buffer_copy(model.file[1])
+            loading.kv_overrides = None  # type: ignore[assignment]
+            loading.load_mtp, loading.use_extra_bufts = needs.mtp, not kernel
+            model = stack.enter_context(contextlib.closing(Model.load(path, loading, verbose)))
+            attach_kernel(model, kernel)
             keep_graph_in_room(model, params)
-        context = LlamaContext(model=model, params=params, verbose=target.verbose)
+        context = Context.make(model, params, verbose)
     except ValueError as error:
         raise IncompatibleError(
             f"llama.cpp cannot run the draft model ({error}); verbose=True shows its reason"
         ) from error
     return stack.enter_context(contextlib.closing(context))
-
-
-def _load(
-    target: LlamaModel, path: StrPath, mtp: bool, kernel: str, stack: contextlib.ExitStack
-) -> LlamaModel:
-    params = llama_cpp.llama_model_params.from_buffer_copy(target.params)
-    params.kv_overrides = None  # type: ignore[assignment]
-    params.load_mtp = mtp
-    params.use_extra_bufts = not kernel
-    model = LlamaModel(path_model=os.fspath(path), params=params, verbose=target.verbose)
-    stack.enter_context(contextlib.closing(model))
-    attach_kernel(model, kernel)
-    return model

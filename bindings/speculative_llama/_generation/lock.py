@@ -45,11 +45,12 @@ class ModelLock:
         self.lock.release()
 
     def stream(
-        self, steps: Generator[_Item, _Sent | None, None]
+        self, steps: Generator[_Item, _Sent | None, None], _owner: object
     ) -> Generator[_Item, _Sent | None, None]:
         """Takes a turn for each step, since a reader may never come back for the next.
 
         Going on after another thread's turn would continue that thread's text, so it is refused.
+        The stream keeps its owner alive.
         """
         sent, seen = None, 0
         while True:

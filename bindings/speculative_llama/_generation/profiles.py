@@ -9,8 +9,8 @@ from pathlib import Path
 
 import filelock
 import llama_cpp
-from llama_cpp._internals import LlamaContext
 
+from speculative_llama._compat.objects import Context
 from speculative_llama._native.runtime import runtime_info
 from speculative_llama.errors import ArgumentError
 from speculative_llama.speculator import Speculator
@@ -29,14 +29,14 @@ _CONTEXT_FIELDS = (
 )
 
 
-def profile_key(contexts: list[LlamaContext], *more: object) -> str:
+def profile_key(contexts: list[Context], *more: object) -> str:
     """A name for all that batch costs depend on."""
     facts: list[object] = [PINNED_VERSION, platform.node(), os.cpu_count(), *more]
     # Another build of our library may have another kernel.
     facts += [llama_cpp.llama_print_system_info(), runtime_info().path.stat().st_size]
     for context in contexts:
-        path, params = Path(context.model.path_model), context.model.params
-        facts += [path.name, path.stat().st_size, params.n_gpu_layers, params.main_gpu]
+        name, params = context.model.file
+        facts += [Path(name).name, Path(name).stat().st_size, params.n_gpu_layers, params.main_gpu]
         facts += [params.use_extra_bufts, params.load_mode]
         facts += [getattr(context.params, field) for field in _CONTEXT_FIELDS]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]

@@ -3,7 +3,7 @@
 # fmt: off
 
 SPECULATIVE_ABI_MAJOR = 1
-SPECULATIVE_ABI_MINOR = 4
+SPECULATIVE_ABI_MINOR = 5
 SPECULATIVE_OK = 0
 SPECULATIVE_ERROR_ARGUMENT = 1
 SPECULATIVE_ERROR_CALL_ORDER = 2
@@ -25,7 +25,9 @@ SPECULATIVE_ROLLBACK_WHOLE = 1
 SPECULATIVE_ROLLBACK_BOUNDED = 2
 SPECULATIVE_ROLLBACK_PARTIAL = 3
 SPECULATIVE_REQUEST_PRIVATE = 1
+SPECULATIVE_REQUEST_UNSAVED = 2
 SPECULATIVE_EVAL_ALL_LOGITS = 1
+SPECULATIVE_OUTPUT_PRIVATE = 1
 
 # Each name's kind, first version and C text.
 DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
@@ -85,6 +87,7 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_get_info": ("function", (1, 0), "speculative_status speculative_get_info(speculative_handle *, speculative_info *);"),
     "speculative_begin": ("function", (1, 0), "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);"),
     "SPECULATIVE_REQUEST_PRIVATE": ("constant", (1, 2), "#define SPECULATIVE_REQUEST_PRIVATE 1"),
+    "SPECULATIVE_REQUEST_UNSAVED": ("constant", (1, 5), "#define SPECULATIVE_REQUEST_UNSAVED 2"),
     "speculative_request": ("struct", (1, 0), "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; const char *scope; uint32_t flags; uint32_t n_corpus_ids; const char * const *corpus_ids; } speculative_request;"),
     "speculative_set_request": ("function", (1, 0), "speculative_status speculative_set_request(speculative_handle *, int32_t, const speculative_request *);"),
     "SPECULATIVE_EVAL_ALL_LOGITS": ("constant", (1, 0), "#define SPECULATIVE_EVAL_ALL_LOGITS 1"),
@@ -111,6 +114,13 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_predictor_begin": ("function", (1, 2), "speculative_status speculative_predictor_begin(speculative_predictor *, const speculative_request *, const int32_t *, uint32_t);"),
     "speculative_predictor_step": ("function", (1, 2), "speculative_status speculative_predictor_step(speculative_predictor *, const int32_t *, uint32_t, int32_t *, int32_t *, uint32_t, uint32_t *);"),
     "speculative_predictor_get_stats": ("function", (1, 2), "speculative_status speculative_predictor_get_stats(speculative_predictor *, speculative_stats *);"),
+    "speculative_output": ("type", (1, 5), "typedef struct speculative_output speculative_output;"),
+    "SPECULATIVE_OUTPUT_PRIVATE": ("constant", (1, 5), "#define SPECULATIVE_OUTPUT_PRIVATE 1"),
+    "speculative_output_init": ("function", (1, 5), "speculative_status speculative_output_init(const char *, uint32_t, speculative_output **);"),
+    "speculative_output_write": ("function", (1, 5), "speculative_status speculative_output_write(speculative_output *, const uint8_t *, uint64_t);"),
+    "speculative_output_write_counts": ("function", (1, 5), "speculative_status speculative_output_write_counts(speculative_output *, const int32_t *, uint64_t);"),
+    "speculative_output_commit": ("function", (1, 5), "speculative_status speculative_output_commit(speculative_output *);"),
+    "speculative_output_free": ("function", (1, 5), "void speculative_output_free(speculative_output *);"),
 }
 
 CDEF = "\n".join(text for _, _, text in DECLARATIONS.values())

@@ -12,4 +12,4 @@ ffi.cdef(cdef.CDEF)
 
 def text(pointer: Any) -> str:
     """Copies a string of the library's."""
-    return bytes(ffi.string(pointer)).decode(errors="replace")  # type: ignore[arg-type]
+    return bytes(ffi.string(pointer)).decode(errors="replace") if pointer else ""  # type: ignore[arg-type]

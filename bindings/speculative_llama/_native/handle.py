@@ -1,10 +1,11 @@
-"""Ownership of one `speculative_handle`, `speculative_predictor` or `speculative_corpora`."""
+"""Ownership of one of the ABI's opaque objects."""
 
 import atexit
 import functools
 import threading
 from typing import Any
 
+from speculative_llama._native.ffi import ffi
 from speculative_llama._native.runtime import runtime
 from speculative_llama.errors import ArgumentError, BusyError, CallOrderError
 
@@ -15,11 +16,15 @@ class Handle:
     cffi releases the GIL in a call, so nothing else keeps `close` from freeing it under one.
     """
 
-    def __init__(self, pointer: Any, free: str) -> None:
+    def __init__(self, type_name: str, *arguments: object, optional: bool = False) -> None:
+        """If it is optional and the runtime too old, each call names the function that it lacks."""
         self._runtime = runtime()
         self._function = functools.cache(self._runtime.require)
-        self._pointer = pointer
-        self._free = free
+        prefix, made = type_name.removesuffix("_handle"), ffi.new(f"{type_name} **")
+        if not optional or hasattr(self._runtime.lib, f"{prefix}_init"):
+            self._runtime.call(f"{prefix}_init", *arguments, made)
+        self._pointer: Any = made[0]
+        self._free = f"{prefix}_free"
         self.lock = threading.RLock()
         self.in_call = False
         self.saves = False
@@ -38,6 +43,19 @@ class Handle:
                 self.in_call = False
             if status:
                 self._runtime.check(status)
+
+    def fetch(self, function: str, result_type: str, *arguments: object) -> Any:
+        """For a function whose last argument receives one value."""
+        result = ffi.new(f"{result_type} *")
+        self.call(function, *arguments, result)
+        return result[0]
+
+    def fetch_bytes(self, function: str, item_type: str, *arguments: object) -> bytes:
+        """For one whose last two receive a borrowed array and its length."""
+        items = ffi.new(f"const {item_type} **")
+        with self.lock:
+            count = self.fetch(function, "uint64_t", *arguments, items)
+            return bytes(ffi.buffer(items[0], count * ffi.sizeof(item_type))) if count else b""
 
     @property
     def pointer(self) -> Any:

@@ -66,16 +66,16 @@ class Report:
 def shake_hands(path: Path) -> Report:
     """Opens the runtime at `path`, for good, and collects every gap that it is safe to look for."""
     report = Report(path)
-    report.facts["binding"] = f"ABI {BINDING_ABI} at {Path(__file__).resolve().parent}"
+    report.facts["binding"] = f"ABI {BINDING_ABI} at {Path(__file__).resolve().parents[1]}"
     report.facts["runtime"] = str(path)
-    host_library = _check_host_package(report)
-    if host_library and _open(report) and _check_version(report):
+    package_library = _check_package(report)
+    if package_library and _open(report) and _check_version(report):
         _check_symbols(report)
         can_declare = hasattr(report.lib, "speculative_declaration")
         alike = _check_declarations(report) if can_declare else set()
         if all(name in alike and hasattr(report.lib, name) for name in _QUERIES):
             _check_sizes(report, alike)
-            _check_llama_cpp(report, host_library)
+            _check_llama_cpp(report, package_library)
     return report
 
 
@@ -86,7 +86,7 @@ def runtime_remedy() -> str:
     return f"{_REINSTALL} 'speculative-llama=={BINDING_ABI}.*'"
 
 
-def _host_remedy() -> str:
+def _package_remedy() -> str:
     redirections = ["LLAMA_CPP_LIB_PATH", "LD_PRELOAD", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"]
     reinstall = f"{_REINSTALL} llama-cpp-python=={PINNED_VERSION}"
     if names := " ".join(name for name in redirections if os.environ.get(name)):
@@ -94,14 +94,16 @@ def _host_remedy() -> str:
     return reinstall
 
 
-def _check_host_package(report: Report) -> Path | None:
+def _check_package(report: Report) -> Path | None:
     """Imports llama_cpp, to whose libraries the runtime then binds by name."""
     try:
         import llama_cpp
+
+        from speculative_llama._compat import objects
     except (ImportError, OSError, RuntimeError, AttributeError) as error:
-        report.gaps[f"llama-cpp-python does not load: {error}"] = _host_remedy()
+        report.gaps[f"llama-cpp-python does not load: {error}"] = _package_remedy()
         return None
-    version, library = llama_cpp.__version__, Path(llama_cpp.llama_cpp._lib._name).resolve()
+    version, library = llama_cpp.__version__, Path(objects.library._name).resolve()
     report.facts["llama-cpp-python"] = f"{version}, which loaded {library}"
     if not SpecifierSet(f"=={PINNED_VERSION}").contains(version, prereleases=True):
         gap = f"llama-cpp-python is {version}, and this release was built for {PINNED_VERSION}"
@@ -116,8 +118,8 @@ def _open(report: Report) -> bool:
         report.lib = ffi.dlopen(str(report.path), flags)
     except OSError as error:
         reason = str(error).partition(".  Additionally")[0]  # cffi's own search is no news.
-        is_host_at_fault = report.path.exists() and ("libllama" in reason or "libggml" in reason)
-        report.gaps[reason] = _host_remedy() if is_host_at_fault else runtime_remedy()
+        is_package_at_fault = report.path.exists() and ("libllama" in reason or "libggml" in reason)
+        report.gaps[reason] = _package_remedy() if is_package_at_fault else runtime_remedy()
     return report.lib is not None
 
 
@@ -183,15 +185,15 @@ def _tokens(declaration: str) -> str:
     return "".join(declaration.split())
 
 
-def _check_llama_cpp(report: Report, host_library: Path) -> None:
+def _check_llama_cpp(report: Report, library: Path) -> None:
     lib = report.lib
     bound = text(lib.speculative_loaded_llama_path())
     report.facts["llama.cpp"] = (
-        f"{text(lib.speculative_loaded_llama_commit())} at {Path(bound or host_library).resolve()}"
+        f"{text(lib.speculative_loaded_llama_commit())} at {Path(bound or library).resolve()}"
         f"; the runtime was built for {text(lib.speculative_llama_commit())}"
     )
-    if bound and not host_library.samefile(bound):
-        gap = f"the runtime is bound to {bound}, and llama-cpp-python uses {host_library}"
-        report.gaps[gap] = _host_remedy()
+    if bound and not library.samefile(bound):
+        gap = f"the runtime is bound to {bound}, and llama-cpp-python uses {library}"
+        report.gaps[gap] = _package_remedy()
     if lib.speculative_handshake(*_OLDEST_ABI) != cdef.SPECULATIVE_OK:
-        report.gaps[text(lib.speculative_last_error())] = _host_remedy()
+        report.gaps[text(lib.speculative_last_error())] = _package_remedy()

@@ -9,7 +9,9 @@ import numpy as np
 import numpy.typing as npt
 
 from speculative_llama._native import cdef
-from speculative_llama._native.runtime import ffi
+from speculative_llama._native.ffi import ffi
+from speculative_llama._native.ffi import text as text
+from speculative_llama._native.runtime import runtime
 from speculative_llama.errors import ArgumentError
 from speculative_llama.stats import SpeculativeStats
 
@@ -36,6 +38,15 @@ def int32_array(values: Tokens) -> Any:
         raise ArgumentError(f"an id or position is out of range: {error}") from None
 
 
+def int32_room(size: int) -> Any:
+    return ffi.new("int32_t[]", size)
+
+
+def typed_array(item_type: str, data: Any) -> Any:
+    """Borrows a buffer, whatever its own items are."""
+    return ffi.from_buffer(f"{item_type}[]", data)
+
+
 def string(value: StrPath | None) -> Any:
     if value is None:
         return ffi.NULL
@@ -49,6 +60,12 @@ def pointer(type_name: str, value: Any) -> Any:
     """One of llama-cpp-python's pointers, which are ints or ctypes objects."""
     address = value if isinstance(value, int) else ctypes.cast(value, ctypes.c_void_p).value
     return ffi.cast(type_name, address or 0)
+
+
+def vocabulary_fingerprint(vocab: Any) -> int:
+    found = ffi.new("uint64_t *")
+    runtime().call("speculative_vocab_fingerprint", pointer("struct llama_vocab *", vocab), found)
+    return int(found[0])
 
 
 def read_stats(found: Any) -> SpeculativeStats:
@@ -86,14 +103,19 @@ class Config:
         )
 
 
-class Request:
+class RequestStruct:
     """A `speculative_request` and all that it points to."""
 
     def __init__(
-        self, scope: str | None, corpus_ids: Sequence[str] | None, **fields: float
+        self,
+        scope: str | None,
+        corpus_ids: Sequence[str] | None,
+        saved: bool = True,
+        **fields: float,
     ) -> None:
         self._scope = string(scope)
         flags = cdef.SPECULATIVE_REQUEST_PRIVATE if scope is None else 0
+        flags |= 0 if saved else cdef.SPECULATIVE_REQUEST_UNSAVED
         self.pointer = struct("speculative_request", scope=self._scope, flags=flags, **fields)
         if corpus_ids is not None:
             self._ids = StringArray(corpus_ids)

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from speculative_llama._native import cdef, errors
+from speculative_llama import errors
+from speculative_llama._native import cdef
 from speculative_llama._native.ffi import ffi, text
 from speculative_llama._native.handshake import AbiVersion, runtime_remedy, shake_hands
-
-__all__ = ["Option", "Runtime", "RuntimeInfo", "ffi", "runtime", "runtime_info", "text"]
 
 _EXCEPTIONS: dict[int, type[errors.SpeculativeError]] = {
     cdef.SPECULATIVE_ERROR_ARGUMENT: errors.ArgumentError,
@@ -72,6 +71,9 @@ class Runtime:
         if status != cdef.SPECULATIVE_OK:
             exception = _EXCEPTIONS.get(status, errors.SpeculativeError)
             raise exception(text(self.lib.speculative_last_error()))
+
+    def call(self, function: str, *arguments: object) -> None:
+        self.check(self.require(function)(*arguments))
 
     def require(self, symbol: str) -> Any:
         """A function that an older minor version may lack."""

@@ -1,4 +1,4 @@
-"""ModelLock a benchmark's runs into its report."""
+"""Turns a benchmark's runs into its report."""
 
 import dataclasses
 import os

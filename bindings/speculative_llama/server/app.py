@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import types
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -14,7 +13,7 @@ from llama_cpp.server import app as stock
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp
 
-from speculative_llama._compat.rebinding import rebound
+from speculative_llama._compat import server as compat
 from speculative_llama.server import corpus_routes, generation_routes
 from speculative_llama.server.corpus_backend import CorpusBackend
 from speculative_llama.server.errors import GuardedRoute
@@ -38,15 +37,14 @@ def create_app(settings: Settings, catalog: CorpusBackend) -> FastAPI:
         return service.models
 
     service = Service(settings)
-    create = rebound(
-        stock.create_app,
-        FastAPI=functools.partial(FastAPI, lifespan=_lifespan),
-        CORSMiddleware=cors,
+    application = functools.partial(FastAPI, lifespan=_lifespan)
+    app = compat.create_app(
+        settings,
+        settings.models,
+        application=application,
+        cors=cors,
         router=_router(service.worker),
-        set_llama_proxy=lambda **_: None,
-        os=types.SimpleNamespace(environ={}),  # or it would read CONFIG_FILE again
     )
-    app: FastAPI = create(server_settings=settings, model_settings=settings.models)
     app.state.service, app.state.catalog = service, catalog
     app.dependency_overrides[stock.get_server_settings] = own_settings
     app.dependency_overrides[stock.get_llama_proxy] = own_models
@@ -71,7 +69,7 @@ def _router(worker: Worker) -> APIRouter:
 
 
 def _in_turn(endpoint: Callable[..., Any], worker: Worker) -> Callable[..., Any]:
-    """llama-cpp-python's endpoints load models and tokenize in the event loop, so they get their own."""
+    """The stock endpoints load models and tokenize in the event loop, so they get their own."""
 
     @functools.wraps(endpoint)
     async def in_turn(**arguments: Any) -> Any:

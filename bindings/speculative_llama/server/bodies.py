@@ -1,4 +1,4 @@
-"""llama-cpp-python's request bodies, with our fields and the forms that OpenAI's clients send today."""
+"""The stock request bodies, with our fields and the forms that OpenAI's clients send today."""
 
 import json
 from typing import Any, Self
@@ -54,6 +54,10 @@ class CompletionBody(_Additions, stock.CreateCompletionRequest):
     def image_urls(self) -> list[str]:
         return []
 
+    @property
+    def n_text_characters(self) -> int:
+        return len(self.prompt) + len(self.suffix or "")
+
 
 class ChatBody(_Additions, stock.CreateChatCompletionRequest):
     @model_validator(mode="before")
@@ -93,6 +97,11 @@ class ChatBody(_Additions, stock.CreateChatCompletionRequest):
         parts = [part for content in contents if isinstance(content, list) for part in content]
         images = [part["image_url"] for part in parts if part["type"] == "image_url"]
         return [image if isinstance(image, str) else image["url"] for image in images]
+
+    @property
+    def n_text_characters(self) -> int:
+        text = json.dumps([self.messages, self.tools, self.functions], ensure_ascii=False)
+        return len(text) - sum(map(len, self.image_urls))
 
 
 Body = CompletionBody | ChatBody

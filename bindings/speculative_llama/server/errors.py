@@ -1,4 +1,4 @@
-"""Limits each request's body, and answers a client's mistakes with a 4xx where llama-cpp-python has 500."""
+"""Limits each request's body, and answers a client's mistakes with a 4xx."""
 
 import json
 import logging

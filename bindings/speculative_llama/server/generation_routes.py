@@ -1,7 +1,7 @@
 """The two routes that generate.
 
-llama-cpp-python's drop our fields, hand over from thread to thread for each token, hold the model until
-the client has read everything, and report a refused stream only after its status line.
+llama-cpp-python's drop our fields, hand over from thread to thread for each token, hold the model
+until the client has read everything, and report a refused stream only after its status line.
 """
 
 import asyncio

@@ -1,16 +1,14 @@
 """llama-cpp-python's registry of models, loading ours."""
 
-import functools
 import random
-import types
 from typing import Any, cast
 
 import llama_cpp
 from llama_cpp.server import settings as stock
 from llama_cpp.server.model import LlamaProxy
 
-from speculative_llama._compat.rebinding import rebound
-from speculative_llama.server.served import ServedLlama
+from speculative_llama._compat import server as compat
+from speculative_llama.llama import SpeculativeLlama
 from speculative_llama.server.settings import ModelSettings
 
 _OUR_ARGUMENTS = set(ModelSettings.model_fields) - set(stock.ModelSettings.model_fields)
@@ -24,10 +22,8 @@ class ModelRegistry(LlamaProxy):
         seed = models[0].seed
         self._seeds = random.Random(None if seed in (-1, llama_cpp.LLAMA_DEFAULT_SEED) else seed)
 
-    def select(self, alias: str | None) -> tuple[ServedLlama, ModelSettings]:
-        llm = self(alias)
-        settings = self._model_settings_dict[str(self._current_model_alias)]
-        return cast(ServedLlama, llm), cast(ModelSettings, settings)
+    def select(self, alias: str | None) -> tuple[SpeculativeLlama, ModelSettings]:
+        return cast(SpeculativeLlama, self(alias)), compat.current_settings(self)
 
     def next_seed(self) -> int:
         """`Llama` derives it from the last request's, which would let one client set another's."""
@@ -36,8 +32,4 @@ class ModelRegistry(LlamaProxy):
     @staticmethod
     def load_llama_from_model_settings(settings: Any) -> llama_cpp.Llama:
         ours = settings.model_dump(include=_OUR_ARGUMENTS)
-        load: Any = functools.partial(ServedLlama, **ours)
-        load.from_pretrained = functools.partial(ServedLlama.from_pretrained, **ours)
-        package = types.SimpleNamespace(**vars(llama_cpp) | {"Llama": load})
-        loader = rebound(LlamaProxy.load_llama_from_model_settings, llama_cpp=package)
-        return cast(llama_cpp.Llama, loader(settings))
+        return cast(llama_cpp.Llama, compat.load_model(settings, SpeculativeLlama, **ours))

@@ -21,7 +21,7 @@ _POLL_SECONDS = 5
 
 
 class ReplicaCorpora:
-    """A `CorpusBackend` over the handle of a `Registry`. Without the registry it keeps what it has."""
+    """A `CorpusBackend` over the handle of a `Registry`. Without that it keeps what it has."""
 
     def __init__(self, registry: Any) -> None:
         self._registry = registry

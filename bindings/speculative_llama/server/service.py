@@ -3,24 +3,32 @@
 import contextlib
 import hashlib
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from llama_cpp.server.app import prepare_request_resources
 
+from speculative_llama._generation.request import Abandoned, Request
+from speculative_llama._native.runtime import runtime
+from speculative_llama.errors import FileError, IncompatibleError
+from speculative_llama.llama import SpeculativeLlama
 from speculative_llama.server.bodies import Body, ChatBody
 from speculative_llama.server.corpus_backend import Corpus
+from speculative_llama.server.measurement import Measurement
 from speculative_llama.server.metrics import Metrics
 from speculative_llama.server.model_registry import ModelRegistry
-from speculative_llama.server.served import SHARED_SCOPE, Abandoned, Account, ServedLlama
 from speculative_llama.server.settings import ModelSettings, Settings
 from speculative_llama.server.worker import Worker
 
 Reply = dict[str, Any]
+# Tokenizing takes seconds for megabytes, and real text has about 4 characters in a token.
+_MAX_CHARACTERS_PER_TOKEN = 64
 
 
 class Service:
     def __init__(self, settings: Settings) -> None:
+        runtime().require("speculative_output_init")  # older ones let some kinds cross scopes
         self.settings = settings
         self.models = ModelRegistry(settings.models)
         self.worker = Worker()
@@ -36,22 +44,27 @@ class Service:
         """Emits the reply, or each chunk of it."""
         llm, settings = self.models.select(body.model)
         arguments = self._arguments(body, llm, settings)
-        llm.isolate(self._scope(body), body.speculative or settings.speculative)
-        llm.use_corpora(corpora, body.corpus_ids)
+        if (kinds := body.speculative or settings.speculative) != llm.speculative:
+            llm.speculative = kinds
+        ids = _load_corpora(llm, corpora, body.corpus_ids)
+        request = Request(
+            self._scope(body), ids, saved=body.cache_salt is None, abandoned=abandoned
+        )
         generate: Any = llm.create_chat_completion if isinstance(body, ChatBody) else llm
-        account = Account()
+        before, start = llm.speculative_totals, time.perf_counter()
         try:
-            with _without_prompt_cache(llm, body), llm.serving(account, abandoned):
-                result = generate(**arguments)
-                last = self._emit_all_but_last(result, emit) if body.stream else result
+            result = generate(request=request, **arguments)
+            last = self._emit_all_but_last(result, emit) if body.stream else result
         except Abandoned:
             return
         finally:
-            self.metrics.record(account)
+            seconds = time.perf_counter() - start
+            measured = Measurement(request.usage, llm.speculative_totals - before, seconds)
+            self.metrics.record(measured)
         if last is not None:
-            emit(last | {"timings": account.timings()})
+            emit(last | {"timings": measured.timings()})
             if body.stream and body.stream_options and body.stream_options.include_usage:
-                emit(last | {"choices": [], "usage": account.usage()})
+                emit(last | {"choices": [], "usage": measured.token_counts()})
 
     async def close(self) -> None:
         """Waits for the model, and closes it, which saves a dynamic cache."""
@@ -60,10 +73,17 @@ class Service:
 
     def _scope(self, body: Body) -> str | None:
         if body.cache_salt is None:
-            return SHARED_SCOPE if self.settings.share_history else None
+            return "" if self.settings.share_history else None
         return hashlib.sha256(body.cache_salt.encode()).hexdigest()
 
-    def _arguments(self, body: Body, llm: ServedLlama, settings: ModelSettings) -> dict[str, Any]:
+    def _arguments(
+        self, body: Body, llm: SpeculativeLlama, settings: ModelSettings
+    ) -> dict[str, Any]:
+        if (size := body.n_text_characters) > _MAX_CHARACTERS_PER_TOKEN * llm.n_ctx():
+            raise ValueError(
+                f"a prompt of {size} characters cannot fit the context of {llm.n_ctx()} tokens; "
+                "shorten it"
+            )
         if body.wants_logprobs and not settings.logits_all:
             raise ValueError("logprobs need a server that was started with --logits_all true")
         remote_images = [url for url in body.image_urls if not url.startswith("data:")]
@@ -99,19 +119,26 @@ class Service:
 
 
 def _name_each_call_once(choice: Reply, named: set[int]) -> None:
-    """llama-cpp-python repeats a tool call's id and name in each chunk, and clients join them up."""
+    """`Llama` repeats a tool call's id and name in each chunk, and clients join them up."""
     for call in choice.get("delta", {}).get("tool_calls") or ():
         if call["index"] in named:
             call["id"] = call["function"]["name"] = None
         named.add(call["index"])
 
 
-@contextlib.contextmanager
-def _without_prompt_cache(llm: ServedLlama, body: Body) -> Iterator[None]:
-    """llama-cpp-python's cache of states knows no scopes, so it is for requests that share."""
-    cache = llm.cache
-    llm.set_cache(cache if body.cache_salt is None else None)
-    try:
-        yield
-    finally:
-        llm.set_cache(cache)
+def _load_corpora(
+    llm: SpeculativeLlama, corpora: Mapping[str, Corpus], ids: list[str] | None
+) -> tuple[str, ...] | None:
+    """Returns the model's names for the ids. It goes by files, since an id may be used anew."""
+    for corpus_id in ids or ():
+        if corpus_id not in corpora:
+            raise ValueError(f"there is no corpus {corpus_id!r}; see /list_external_corpora")
+    wanted = {corpus.key: corpus.path for corpus in corpora.values()}
+    loaded = llm.corpora.list()
+    for key in loaded.keys() - wanted.keys():
+        llm.corpora.remove(key)
+    for key in [key for key in wanted if key not in loaded]:
+        # It was removed while the request waited, or is for another model's vocabulary.
+        with contextlib.suppress(FileNotFoundError, FileError, IncompatibleError):
+            llm.corpora.add(key, path=wanted[key])
+    return None if ids is None else tuple(corpora[corpus_id].key for corpus_id in ids)

@@ -7,8 +7,6 @@
 
 namespace speculative {
 
-
-
 const char *read_kernel_name(const speculative_config *given) {
     const char *name = read_struct(given, "config").kernel;
     return name == nullptr ? "auto" : name;
@@ -31,7 +29,8 @@ Request read_request(const speculative_request *given, const Corpora &corpora) {
             "the temperature is not a number");
     check_flags(fields.flags, SPECULATIVE_REQUEST_PRIVATE | SPECULATIVE_REQUEST_UNSAVED);
     const bool is_private = (fields.flags & SPECULATIVE_REQUEST_PRIVATE) != 0;
-    return {.sampling = {fields.temperature, fields.seed}, .max_tokens = fields.max_tokens,
+    return {.sampling = {fields.temperature, fields.seed},
+            .max_tokens = fields.max_tokens,
             .scope = is_private ? Scope() : read_scope(fields.scope).value_or(""),
             .may_be_saved = (fields.flags & SPECULATIVE_REQUEST_UNSAVED) == 0,
             .corpus_choice = read_choice(corpora, fields.corpus_ids, fields.n_corpus_ids)};

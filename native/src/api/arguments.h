@@ -1,8 +1,8 @@
 #pragma once
 
 #include "drafters/config.h"
-#include "store/corpus/corpora.h"
 #include "speculative.h"
+#include "store/corpus/corpora.h"
 
 namespace speculative {
 

@@ -31,10 +31,12 @@ T *not_null(T *pointer, const char *name) {
 }
 
 inline void check_flags(uint32_t flags, uint32_t known) {
-    require((flags & ~known) == 0, SPECULATIVE_ERROR_ARGUMENT, "unknown flags ", flags, "; give 0 or those that speculative.h has for this call");
+    require((flags & ~known) == 0, SPECULATIVE_ERROR_ARGUMENT, "unknown flags ", flags,
+            "; give 0 or those that speculative.h has for this call");
 }
 
-template <typename T> std::span<const T> array_of(const T *items, size_t count, const char *name) {
+template <typename T>
+std::span<const T> array_of(const T *items, size_t count, const char *name) {
     return {count == 0 ? items : not_null(items, name), count};
 }
 
@@ -42,8 +44,8 @@ template <typename T> std::span<const T> array_of(const T *items, size_t count, 
 template <typename Struct>
 size_t shared_size(const Struct *theirs, const char *name) {
     const auto size = not_null(theirs, name)->struct_size;
-    require(size >= kOldestSize<Struct>, SPECULATIVE_ERROR_ARGUMENT, name, "->struct_size is ", size,
-            "; set it to the sizeof the struct");
+    require(size >= kOldestSize<Struct>, SPECULATIVE_ERROR_ARGUMENT, name, "->struct_size is ",
+            size, "; set it to the sizeof the struct");
     return std::min<size_t>(size, sizeof(Struct));
 }
 

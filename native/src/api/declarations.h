@@ -5,6 +5,7 @@
 #include "speculative.h"
 
 #include <array>
+#include <cstddef>
 
 namespace speculative {
 
@@ -14,7 +15,7 @@ struct Declaration {
     uint32_t size;
 };
 
-inline constexpr std::array<Declaration, 82> declarations{{
+inline constexpr std::array<Declaration, 90> declarations{{
     {"speculative_status", "typedef int32_t speculative_status;", 0},
     {"SPECULATIVE_OK", "#define SPECULATIVE_OK 0", 0},
     {"SPECULATIVE_ERROR_ARGUMENT", "#define SPECULATIVE_ERROR_ARGUMENT 1", 0},
@@ -71,6 +72,7 @@ inline constexpr std::array<Declaration, 82> declarations{{
     {"speculative_get_info", "speculative_status speculative_get_info(speculative_handle *, speculative_info *);", 0},
     {"speculative_begin", "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
     {"SPECULATIVE_REQUEST_PRIVATE", "#define SPECULATIVE_REQUEST_PRIVATE 1", 0},
+    {"SPECULATIVE_REQUEST_UNSAVED", "#define SPECULATIVE_REQUEST_UNSAVED 2", 0},
     {"speculative_request", "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; const char *scope; uint32_t flags; uint32_t n_corpus_ids; const char * const *corpus_ids; } speculative_request;", sizeof(speculative_request)},
     {"speculative_set_request", "speculative_status speculative_set_request(speculative_handle *, int32_t, const speculative_request *);", 0},
     {"SPECULATIVE_EVAL_ALL_LOGITS", "#define SPECULATIVE_EVAL_ALL_LOGITS 1", 0},
@@ -97,6 +99,20 @@ inline constexpr std::array<Declaration, 82> declarations{{
     {"speculative_predictor_begin", "speculative_status speculative_predictor_begin(speculative_predictor *, const speculative_request *, const int32_t *, uint32_t);", 0},
     {"speculative_predictor_step", "speculative_status speculative_predictor_step(speculative_predictor *, const int32_t *, uint32_t, int32_t *, int32_t *, uint32_t, uint32_t *);", 0},
     {"speculative_predictor_get_stats", "speculative_status speculative_predictor_get_stats(speculative_predictor *, speculative_stats *);", 0},
+    {"speculative_output", "typedef struct speculative_output speculative_output;", 0},
+    {"SPECULATIVE_OUTPUT_PRIVATE", "#define SPECULATIVE_OUTPUT_PRIVATE 1", 0},
+    {"speculative_output_init", "speculative_status speculative_output_init(const char *, uint32_t, speculative_output **);", 0},
+    {"speculative_output_write", "speculative_status speculative_output_write(speculative_output *, const uint8_t *, uint64_t);", 0},
+    {"speculative_output_write_counts", "speculative_status speculative_output_write_counts(speculative_output *, const int32_t *, uint64_t);", 0},
+    {"speculative_output_commit", "speculative_status speculative_output_commit(speculative_output *);", 0},
+    {"speculative_output_free", "void speculative_output_free(speculative_output *);", 0},
 }};
+
+template <typename Struct> inline constexpr size_t kOldestSize = sizeof(Struct);
+template <> inline constexpr size_t kOldestSize<speculative_config> = offsetof(speculative_config, kernel);
+template <> inline constexpr size_t kOldestSize<speculative_requirements> = offsetof(speculative_requirements, n_branch_seqs);
+template <> inline constexpr size_t kOldestSize<speculative_host> = offsetof(speculative_host, n_branch_seqs);
+template <> inline constexpr size_t kOldestSize<speculative_info> = offsetof(speculative_info, max_branches);
+template <> inline constexpr size_t kOldestSize<speculative_request> = offsetof(speculative_request, temperature);
 
 } // namespace speculative

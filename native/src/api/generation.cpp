@@ -16,7 +16,8 @@ speculative_status speculative_begin(speculative_handle *handle, int32_t seq_id,
 speculative_status speculative_set_request(speculative_handle *handle, int32_t seq_id,
                                            const speculative_request *request) {
     return with_handle(handle, [&](speculative_handle &self) {
-        self.driver.set_request(seq_id, read_request(request, self.driver.engine().stepper().corpora()));
+        self.driver.set_request(seq_id,
+                                read_request(request, self.driver.engine().stepper().corpora()));
     });
 }
 
@@ -81,7 +82,6 @@ speculative_status speculative_process_batch(speculative_handle *handle,
         not_null(fields.seq_ids, "batch->seq_ids");
         not_null(fields.outputs, "batch->outputs");
         self.loop.process(fields);
-        
     });
 }
 
@@ -89,7 +89,6 @@ speculative_status speculative_accept(speculative_handle *handle, int32_t seq_id
                                       uint32_t n_accepted) {
     return with_handle(handle, [&](speculative_handle &self) {
         self.loop.accept(seq_id, n_accepted);
-        
     });
 }
 

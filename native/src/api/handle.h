@@ -12,7 +12,6 @@ struct speculative_handle {
                                           llama_model_get_vocab(llama_get_model(host.target))),
                  std::move(config)) {}
 
-    
     speculative::Driver driver;
     speculative::HostLoop loop{driver};
     std::string profile_text; // backs speculative_info

@@ -61,6 +61,7 @@ speculative_status speculative_predictor_step(speculative_predictor *predictor,
 
 speculative_status speculative_predictor_get_stats(speculative_predictor *predictor,
                                                    speculative_stats *stats) {
-    return with_handle(predictor,
-                       [&](Predictor &self) { write_struct(stats, "stats", self.stepper().sequence(0).stats); });
+    return with_handle(predictor, [&](Predictor &self) {
+        write_struct(stats, "stats", self.stepper().sequence(0).stats);
+    });
 }

@@ -12,8 +12,6 @@ using namespace speculative;
 
 namespace {
 
-
-
 speculative_requirements inspect(const speculative_config *given, const char *target_path,
                                  const char *draft_path) {
     Config config = read_config(given);
@@ -21,7 +19,8 @@ speculative_requirements inspect(const speculative_config *given, const char *ta
     std::optional<ModelFacts> draft;
     if (draft_path != nullptr) {
         draft = ModelFacts::of_file(draft_path);
-    } else if (target.has_mtp && (config.has(&Kind::is_automatic) || config.model() == DraftModel::mtp)) {
+    } else if (target.has_mtp &&
+               (config.has(&Kind::is_automatic) || config.model() == DraftModel::mtp)) {
         draft = target;
     }
     pair_models(config, target, draft ? &*draft : nullptr);
@@ -29,7 +28,7 @@ speculative_requirements inspect(const speculative_config *given, const char *ta
     speculative_requirements needs{};
     if (draft) {
         needs.draft_context = config.model() == DraftModel::mtp ? SPECULATIVE_DRAFT_CONTEXT_MTP
-                                                       : SPECULATIVE_DRAFT_CONTEXT_DEFAULT;
+                                                                : SPECULATIVE_DRAFT_CONTEXT_DEFAULT;
     }
     needs.n_rs_seq = config.n_snapshots();
     needs.n_branch_seqs = config.n_leaves(true) - 1;
@@ -100,9 +99,7 @@ speculative_status speculative_configure(speculative_handle *handle,
 }
 
 speculative_status speculative_flush(speculative_handle *handle) {
-    return with_handle(handle, [](speculative_handle &self) {
-        self.driver.flush();
-    });
+    return with_handle(handle, [](speculative_handle &self) { self.driver.flush(); });
 }
 
 void speculative_free(speculative_handle *handle) {

@@ -10,8 +10,6 @@ namespace speculative {
 
 using Bytes = std::vector<uint8_t>;
 
-
-
 template <typename T>
 ByteSpan bytes_of(const T *values, size_t count) {
     return {reinterpret_cast<const uint8_t *>(values), count * sizeof(T)};

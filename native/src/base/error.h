@@ -43,6 +43,4 @@ void require(bool condition, speculative_status status, const Parts &...parts) {
     }
 }
 
-
-
 } // namespace speculative

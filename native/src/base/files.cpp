@@ -136,8 +136,7 @@ bool sync_folder(const Path &folder) {
 void check(bool succeeded, const char *action, const Path &path, const char *remedy) {
     if (!succeeded) {
         const std::string cause = std::generic_category().message(errno);
-        fail(SPECULATIVE_ERROR_FILE, "cannot ", action, " ", utf8(path), ": ", cause, "; ",
-             remedy);
+        fail(SPECULATIVE_ERROR_FILE, "cannot ", action, " ", utf8(path), ": ", cause, "; ", remedy);
     }
 }
 
@@ -146,8 +145,7 @@ void check_read(bool succeeded, const Path &path) {
 }
 
 void check_saved(bool succeeded, const Path &path) {
-    check(succeeded, "write", path,
-          "the file is as it was, so put that right and try again");
+    check(succeeded, "write", path, "the file is as it was, so put that right and try again");
 }
 
 // Opening a pipe would wait for a writer, and a device must never be replaced.
@@ -178,8 +176,8 @@ Path real_path(const std::string &name) {
         }
         return path;
     } catch (const fs::filesystem_error &error) {
-        fail(SPECULATIVE_ERROR_FILE, "cannot reach ", name, ": ",
-             error.code().message(), "; check its path and permissions");
+        fail(SPECULATIVE_ERROR_FILE, "cannot reach ", name, ": ", error.code().message(),
+             "; check its path and permissions");
     }
 }
 
@@ -191,7 +189,8 @@ bool may_exist(const Path &path) {
 void check_replaceable(const Path &path) {
     check(may_write(path.parent_path() / "."), "write in", path.parent_path(),
           "choose a folder that exists and that you may write to");
-    check(!may_exist(path) || may_write(path), "write", path, "make it writable, or name another file");
+    check(!may_exist(path) || may_write(path), "write", path,
+          "make it writable, or name another file");
     check_regular(path);
 }
 
@@ -209,14 +208,15 @@ void InputFile::read(void *bytes, size_t n_bytes) {
 }
 
 FileLock::FileLock(const Path &path) : path_(with_suffix(path, ".lock")) {
-check_replaceable(path);
+    check_replaceable(path);
     const auto deadline = std::chrono::steady_clock::now() + kLockPatience;
     for (;; std::this_thread::sleep_for(kLockInterval)) {
         file_ = open_file(path_, O_RDWR | O_CREAT, "r+b", kAnyone);
         if (file_ && try_lock(file_.get())) {
             return;
         }
-        check(file_ && errno == EWOULDBLOCK, "lock", path_, "the file is as it was, so put that right and try again");
+        check(file_ && errno == EWOULDBLOCK, "lock", path_,
+              "the file is as it was, so put that right and try again");
         require(std::chrono::steady_clock::now() < deadline, SPECULATIVE_ERROR_FILE,
                 "another process has held ", utf8(path_), " for ", kLockPatience.count(),
                 " s; save again once it has finished");
@@ -228,10 +228,12 @@ FileLock::~FileLock() {
     fs::remove(path_, ignored);
 }
 
-Replacement::Replacement(const Path &path, bool is_private) : path_(path), lock_(path), temporary_(with_suffix(path, ".saving")) {
+Replacement::Replacement(const Path &path, bool is_private)
+    : path_(path), lock_(path), temporary_(with_suffix(path, ".saving")) {
     std::error_code ignored;
     fs::remove(temporary_, ignored); // left by a process that was killed
-    file_ = open_file(temporary_, O_WRONLY | O_CREAT | O_EXCL, "wb", is_private || may_exist(path) ? kOwnerOnly : kAnyone);
+    file_ = open_file(temporary_, O_WRONLY | O_CREAT | O_EXCL, "wb",
+                      is_private || may_exist(path) ? kOwnerOnly : kAnyone);
     check_saved(file_ != nullptr, path_);
 }
 

@@ -59,7 +59,7 @@ class FileLock {
 class Replacement {
   public:
     // A file keeps its permissions. A new one that is private is its owner's alone.
-Replacement(const Path &path, bool is_private);
+    Replacement(const Path &path, bool is_private);
     Replacement(const Replacement &) = delete;
     Replacement &operator=(const Replacement &) = delete;
     ~Replacement();
@@ -72,7 +72,7 @@ Replacement(const Path &path, bool is_private);
   private:
     Path path_;
     FileLock lock_;
-Path temporary_;
+    Path temporary_;
     File file_;
 };
 

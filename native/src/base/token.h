@@ -1,8 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -25,7 +25,7 @@ struct Candidate {
 
 // The difference, or 0.
 inline uint64_t less(uint64_t a, uint64_t b) {
-return a > b ? a - b : 0;
+    return a > b ? a - b : 0;
 }
 
 inline size_t common_prefix(TokenSpan a, TokenSpan b) {

@@ -13,17 +13,19 @@ std::string join(const Items &items, const char *separator, NameOf name_of) {
     std::string text;
     for (const auto &item : items) {
         if (const char *name = std::invoke(name_of, item)) {
-            text += (text.empty() ? "" : separator) + std::string(name);
+            text.append(text.empty() ? "" : separator).append(name);
         }
     }
     return text;
 }
 
 template <typename Row>
-const Row *find(std::span<const Row> table, const char *Row::*field, std::string_view name, const char *what) {
+const Row *find(std::span<const Row> table, const char *Row::*field, std::string_view name,
+                const char *what) {
     const auto row = std::ranges::find(table, name, field);
     if (row == table.end()) {
-        fail(SPECULATIVE_ERROR_ARGUMENT, "unknown ", what, " '", name, "'; the ", what, "s are ", join(table, ", ", field));
+        fail(SPECULATIVE_ERROR_ARGUMENT, "unknown ", what, " '", name, "'; the ", what, "s are ",
+             join(table, ", ", field));
     }
     return &*row;
 }
@@ -42,10 +44,11 @@ Config::Config(std::string_view kinds) {
     for (const std::string &name : split(kinds)) {
         kinds_.insert(find(all_kinds(), &Kind::name, name, "kind"));
     }
-    require(!kinds_.empty(), SPECULATIVE_ERROR_ARGUMENT, "no kind was named; the kinds are ", join(all_kinds(), ", ", &Kind::name));
+    require(!kinds_.empty(), SPECULATIVE_ERROR_ARGUMENT, "no kind was named; the kinds are ",
+            join(all_kinds(), ", ", &Kind::name));
     const Kind &first = **kinds_.begin();
-    require(kinds_.size() == 1 || first.make != nullptr, SPECULATIVE_ERROR_ARGUMENT, "'", first.name,
-            "' stands alone; give it by itself, or name the kinds to chain");
+    require(kinds_.size() == 1 || first.make != nullptr, SPECULATIVE_ERROR_ARGUMENT, "'",
+            first.name, "' stands alone; give it by itself, or name the kinds to chain");
     require(std::ranges::count_if(kinds_, runs_model) <= 1, SPECULATIVE_ERROR_ARGUMENT, "'", kinds,
             "' has several draft-* kinds, and there is one draft context; keep one");
     if (first.is_automatic) {
@@ -61,7 +64,8 @@ Config::Config(std::string_view kinds) {
 void Config::set(const std::string &key, const std::string &value) {
     const OptionSpec *option = find_option(key);
     option->parse(value, options_);
-    require(given_.insert(option).second, SPECULATIVE_ERROR_ARGUMENT, "option ", key, " was given twice; keep one");
+    require(given_.insert(option).second, SPECULATIVE_ERROR_ARGUMENT, "option ", key,
+            " was given twice; keep one");
 }
 
 void Config::resolve(const Kind *model_kind) {
@@ -72,7 +76,8 @@ void Config::resolve(const Kind *model_kind) {
     require(!has(&Kind::is_automatic) || !has_minimum, SPECULATIVE_ERROR_ARGUMENT,
             "under auto the planner decides how long a draft is; drop draft_n_min, or name a kind");
     // Whether a guess is verified must not depend on which guess was drawn.
-    require(!options_.is_probabilistic || !(has(&Kind::is_automatic) || has_minimum), SPECULATIVE_ERROR_ARGUMENT,
+    require(!options_.is_probabilistic || !(has(&Kind::is_automatic) || has_minimum),
+            SPECULATIVE_ERROR_ARGUMENT,
             "auto and draft_n_min would bias probabilistic drafts; name the draft-* kind alone");
     for (const OptionSpec *option : given_) {
         if (!applies(*option)) {
@@ -80,14 +85,16 @@ void Config::resolve(const Kind *model_kind) {
                 return applies(other) ? other.key : nullptr;
             });
             fail(SPECULATIVE_ERROR_ARGUMENT, "option ", option->key, " is for ", option->kinds,
-                 "; the kinds in use (", kind_names(), ") take ", valid.empty() ? "no options" : valid);
+                 "; the kinds in use (", kind_names(), ") take ",
+                 valid.empty() ? "no options" : valid);
         }
     }
 }
 
 bool Config::applies(const OptionSpec &option) const {
     const auto readers = split(option.kinds);
-    return std::ranges::any_of(kinds_, [&](const Kind *kind) { return std::ranges::count(readers, kind->name) > 0; });
+    return std::ranges::any_of(
+        kinds_, [&](const Kind *kind) { return std::ranges::count(readers, kind->name) > 0; });
 }
 
 std::string Config::kind_names() const {

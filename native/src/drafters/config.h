@@ -26,7 +26,9 @@ class Config {
     bool has(bool Kind::*trait) const { return std::ranges::any_of(kinds_, trait); }
     // The one that takes a draft context, or null.
     const Kind *model_kind() const;
-    DraftModel model() const { return model_kind() != nullptr ? model_kind()->model : DraftModel::none; }
+    DraftModel model() const {
+        return model_kind() != nullptr ? model_kind()->model : DraftModel::none;
+    }
 
     // How many recurrent states the target should keep.
     uint32_t n_snapshots() const;

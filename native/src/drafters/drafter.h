@@ -69,7 +69,8 @@ class Drafter {
 };
 
 template <typename T>
-std::unique_ptr<Drafter> make_drafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment) {
+std::unique_ptr<Drafter> make_drafter(const Config &config, const Kind &kind,
+                                      const DrafterEnvironment &environment) {
     if constexpr (std::is_base_of_v<ModelDrafter, T>) {
         if (T::longest_draft(config, kind, environment) == 0) {
             return nullptr;
@@ -77,7 +78,5 @@ std::unique_ptr<Drafter> make_drafter(const Config &config, const Kind &kind, co
     }
     return std::make_unique<T>(config, kind, environment);
 }
-
-
 
 } // namespace speculative

@@ -11,8 +11,12 @@ namespace {
 
 constexpr Kind model_kind(const char *name, DraftModel model, bool is_stepwise = false) {
     return {.name = name,
-            .make = model == DraftModel::small ? make_drafter<SmallModelDrafter> : make_drafter<HeadDrafter>,
-            .n_guesses = 3, .n_snapshots = 3, .model = model, .is_stepwise = is_stepwise};
+            .make = model == DraftModel::small ? make_drafter<SmallModelDrafter>
+                                               : make_drafter<HeadDrafter>,
+            .n_guesses = 3,
+            .n_snapshots = 3,
+            .model = model,
+            .is_stepwise = is_stepwise};
 }
 
 constexpr Kind kKinds[] = {
@@ -22,7 +26,10 @@ constexpr Kind kKinds[] = {
     {.name = "ngram-map-k", .make = make_drafter<LookupDrafter>},
     {.name = "ngram-map-k4v", .make = make_drafter<LookupDrafter>},
     {.name = "ngram-mod", .make = make_drafter<LookupDrafter>},
-    {.name = "ngram-cache", .make = make_drafter<CacheDrafter>, .learns_counts = true, .n_guesses = 8},
+    {.name = "ngram-cache",
+     .make = make_drafter<CacheDrafter>,
+     .learns_counts = true,
+     .n_guesses = 8},
     {.name = "suffix", .make = make_drafter<PlannedDrafter>, .is_planned = true, .n_guesses = 31},
     model_kind("draft-simple", DraftModel::small),
     model_kind("draft-eagle3", DraftModel::eagle3, /*is_stepwise=*/true),

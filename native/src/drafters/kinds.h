@@ -17,7 +17,8 @@ enum class DraftModel : uint8_t { none, small, eagle3, mtp, dflash };
 struct Kind {
     const char *name;
     // Null for a kind that only chooses others. It gives null where there is no room for a draft.
-    std::unique_ptr<Drafter> (*make)(const Config &, const Kind &, const DrafterEnvironment &) = nullptr;
+    std::unique_ptr<Drafter> (*make)(const Config &, const Kind &,
+                                     const DrafterEnvironment &) = nullptr;
     // Adds the planned kind and one for the draft model, which runs under the planner.
     bool is_automatic = false;
     bool is_planned = false;

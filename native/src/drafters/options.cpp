@@ -9,7 +9,8 @@ namespace speculative {
 namespace {
 
 template <auto Field>
-void store(Options &options, [[maybe_unused]] const std::string &text, [[maybe_unused]] double number) {
+void store(Options &options, [[maybe_unused]] const std::string &text,
+           [[maybe_unused]] double number) {
     using Type = std::remove_reference_t<decltype(options.*Field)>;
     if constexpr (std::is_same_v<Type, std::string>) {
         options.*Field = text;
@@ -20,19 +21,22 @@ void store(Options &options, [[maybe_unused]] const std::string &text, [[maybe_u
     }
 }
 
-#define MODEL_KINDS \
+#define MODEL_KINDS                                                                                \
     "draft-simple,draft-eagle3,draft-mtp,draft-dflash,draft-dflash2,draft-dspark,draft-lilicorr"
 #define LOOKUP_KINDS "ngram-simple,ngram-map-k,ngram-map-k4v,ngram-mod"
 
 constexpr int32_t kText = SPECULATIVE_OPTION_TEXT;
 
 constexpr OptionSpec kOptions[] = {
-    {"draft_n_max", LOOKUP_KINDS ",ngram-cache,suffix," MODEL_KINDS, store<&Options::draft_n_max>, "", 0, 1024},
+    {"draft_n_max", LOOKUP_KINDS ",ngram-cache,suffix," MODEL_KINDS, store<&Options::draft_n_max>,
+     "", 0, 1024},
     {"draft_n_min", MODEL_KINDS, store<&Options::draft_n_min>, "0", 0, 1024},
     {"draft_p_min", MODEL_KINDS, store<&Options::draft_p_min>, "0", 0, 1, SPECULATIVE_OPTION_REAL},
-    {"draft_sampling", "draft-simple,draft-mtp,draft-dflash2", store<&Options::is_probabilistic>, "greedy", 0, 0, kText, "greedy,probabilistic"},
+    {"draft_sampling", "draft-simple,draft-mtp,draft-dflash2", store<&Options::is_probabilistic>,
+     "greedy", 0, 0, kText, "greedy,probabilistic"},
     {"tree_branches", "suffix", store<&Options::tree_branches>, "", 1, 32},
-    {"tree_expansion", "suffix", store<&Options::tree_expansion>, "chance", 0, 0, kText, "chance,frequency,recency"},
+    {"tree_expansion", "suffix", store<&Options::tree_expansion>, "chance", 0, 0, kText,
+     "chance,frequency,recency"},
     {"history_tokens", "suffix", store<&Options::history_tokens>, "262144", 0, 16777216},
     {"history_scopes", "suffix", store<&Options::history_scopes>, "16", 1, 4096},
     {"ngram_simple_size_n", "ngram-simple", store<&Options::ngram_simple_size_n>, "12", 1, 1024},
@@ -42,12 +46,15 @@ constexpr OptionSpec kOptions[] = {
     {"ngram_map_k_min_hits", "ngram-map-k", store<&Options::ngram_map_k_min_hits>, "1", 1, 1024},
     {"ngram_map_k4v_size_n", "ngram-map-k4v", store<&Options::ngram_map_k4v_size_n>, "12", 1, 1024},
     {"ngram_map_k4v_size_m", "ngram-map-k4v", store<&Options::ngram_map_k4v_size_m>, "48", 1, 1024},
-    {"ngram_map_k4v_min_hits", "ngram-map-k4v", store<&Options::ngram_map_k4v_min_hits>, "1", 1, 1024},
+    {"ngram_map_k4v_min_hits", "ngram-map-k4v", store<&Options::ngram_map_k4v_min_hits>, "1", 1,
+     1024},
     {"ngram_mod_n_match", "ngram-mod", store<&Options::ngram_mod_n_match>, "24", 1, 1024},
     {"ngram_mod_n_min", "ngram-mod", store<&Options::ngram_mod_n_min>, "48", 0, 1024},
     {"ngram_mod_n_max", "ngram-mod", store<&Options::ngram_mod_n_max>, "64", 1, 1024},
-    {"lookup_cache_static", "auto,ngram-cache", store<&Options::lookup_cache_static>, "", 0, 0, kText},
-    {"lookup_cache_dynamic", "auto,ngram-cache", store<&Options::lookup_cache_dynamic>, "", 0, 0, kText},
+    {"lookup_cache_static", "auto,ngram-cache", store<&Options::lookup_cache_static>, "", 0, 0,
+     kText},
+    {"lookup_cache_dynamic", "auto,ngram-cache", store<&Options::lookup_cache_dynamic>, "", 0, 0,
+     kText},
 };
 
 // NaN unless all of the text is a number.
@@ -64,15 +71,19 @@ void OptionSpec::parse(const std::string &value, Options &options) const {
     if (type == kText) {
         const auto words = split(choices);
         const auto chosen = std::ranges::find(words, value);
-        require(!words.empty() || !value.empty(), SPECULATIVE_ERROR_ARGUMENT, "option ", key, " is empty; give it a value, or leave it out");
-        require(words.empty() || chosen != words.end(), SPECULATIVE_ERROR_ARGUMENT, "option ", key, " is '", value, "'; give one of ", choices);
+        require(!words.empty() || !value.empty(), SPECULATIVE_ERROR_ARGUMENT, "option ", key,
+                " is empty; give it a value, or leave it out");
+        require(words.empty() || chosen != words.end(), SPECULATIVE_ERROR_ARGUMENT, "option ", key,
+                " is '", value, "'; give one of ", choices);
         store(options, value, static_cast<double>(chosen - words.begin()));
         return;
     }
     const bool whole = type == SPECULATIVE_OPTION_INTEGER;
     const double number = parse_number(value);
     require(number >= minimum && number <= maximum && (!whole || number == std::floor(number)),
-            SPECULATIVE_ERROR_ARGUMENT, "option ", key, " is '", value, "'; give a ", whole ? "whole " : "", "number from ", static_cast<int64_t>(minimum), " to ", static_cast<int64_t>(maximum));
+            SPECULATIVE_ERROR_ARGUMENT, "option ", key, " is '", value, "'; give a ",
+            whole ? "whole " : "", "number from ", static_cast<int64_t>(minimum), " to ",
+            static_cast<int64_t>(maximum));
     store(options, value, number);
 }
 

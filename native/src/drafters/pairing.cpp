@@ -19,7 +19,8 @@ const Kind &kind_of(const ModelFacts &draft) {
 }
 
 bool runs(const Kind &kind, const ModelFacts &draft) {
-    return kind.model == kind_of(draft).model || (kind.model == DraftModel::small && draft.has_mtp && draft.has_trunk);
+    return kind.model == kind_of(draft).model ||
+           (kind.model == DraftModel::small && draft.has_mtp && draft.has_trunk);
 }
 
 void check_head(const Kind &checked, const ModelFacts &target, const ModelFacts &head) {
@@ -54,12 +55,14 @@ void check_head(const Kind &checked, const ModelFacts &target, const ModelFacts 
 } // namespace
 
 void pair_models(Config &config, const ModelFacts &target, const ModelFacts *draft) {
-    config.resolve(config.has(&Kind::is_automatic) && draft != nullptr ? &kind_of(*draft) : nullptr);
+    config.resolve(config.has(&Kind::is_automatic) && draft != nullptr ? &kind_of(*draft)
+                                                                       : nullptr);
     const Kind *kind = config.model_kind();
     if (kind == nullptr) {
         if (draft != nullptr) {
             fail(SPECULATIVE_ERROR_ARGUMENT, "none of the kinds in use (", config.kind_names(),
-                 ") takes a draft model; leave it out, add ", kind_of(*draft).name, " or choose auto");
+                 ") takes a draft model; leave it out, add ", kind_of(*draft).name,
+                 " or choose auto");
         }
         return;
     }
@@ -68,9 +71,12 @@ void pair_models(Config &config, const ModelFacts &target, const ModelFacts *dra
         require_fit(!mtp || target.has_mtp,
                     "draft-mtp needs MTP layers, and the target has none; give an MTP head as "
                     "the draft model, or choose another kind");
-        fail(SPECULATIVE_ERROR_INCOMPATIBLE, kind->name, " needs a draft ", mtp ? "context" : "model", "; give one, or choose another kind");
+        fail(SPECULATIVE_ERROR_INCOMPATIBLE, kind->name, " needs a draft ",
+             mtp ? "context" : "model", "; give one, or choose another kind");
     }
-    require_fit(runs(*kind, *draft), kind->name, " cannot run this draft model", mtp ? ", which has no MTP layers" : "", "; choose ", kind_of(*draft).name, " or auto");
+    require_fit(runs(*kind, *draft), kind->name, " cannot run this draft model",
+                mtp ? ", which has no MTP layers" : "", "; choose ", kind_of(*draft).name,
+                " or auto");
     if (kind->is_head()) {
         check_head(*kind, target, *draft);
     }
@@ -84,7 +90,7 @@ void pair_contexts(Config &config, const Context &target, const Context *draft) 
     ModelFacts facts = ModelFacts::of_model(draft->model());
     const bool mtp_context = facts.has_mtp && draft->takes_state();
     require_fit(mtp_context || !facts.has_mtp || config.model() != DraftModel::mtp,
-            "draft-mtp needs a draft context made with LLAMA_CONTEXT_TYPE_MTP");
+                "draft-mtp needs a draft context made with LLAMA_CONTEXT_TYPE_MTP");
     facts.has_mtp = mtp_context;
     facts.has_trunk = !mtp_context;
     pair_models(config, ModelFacts::of_model(target.model()), &facts);

@@ -60,8 +60,8 @@ void Driver::eval(SeqId seq, TokenSpan tokens, bool all_logits) {
             SPECULATIVE_ERROR_ARGUMENT, "the context keeps logits for ", target.n_outputs(),
             " tokens of a batch; raise n_outputs_max or evaluate fewer at a time");
     if (!current || !logits_.verifying) {
-require_no_verified_draft(state, seq);
-}
+        require_no_verified_draft(state, seq);
+    }
     require((target.n_held(seq) == 0) == state.tokens.empty(), SPECULATIVE_ERROR_CALL_ORDER,
             "the host changed the memory of sequence ", seq, "; call speculative_begin first");
 

@@ -10,11 +10,11 @@ namespace speculative {
 class Driver {
   public:
     Driver(const speculative_host &host, std::shared_ptr<const Corpora> corpora, Config config)
-    : engine_(host, std::move(corpora), std::move(config)) {}
+        : engine_(host, std::move(corpora), std::move(config)) {}
 
-const Engine &engine() const { return engine_; }
-// The only way for others to change the engine: the target is as plain decoding would leave it.
-Engine &settled();
+    const Engine &engine() const { return engine_; }
+    // The only way for others to change the engine: the target is as plain decoding would leave it.
+    Engine &settled();
 
     void begin(SeqId seq, TokenSpan tokens);
     void set_request(SeqId seq, Request request);
@@ -22,9 +22,9 @@ Engine &settled();
     Token sample(SeqId seq, llama_sampler *sampler);
     int32_t logits_row(SeqId seq);
     void suggest(SeqId seq, TokenSpan tokens);
-void flush();
-    // The host's own loop has decoded or rolled back since settled(). Its last row of logits follows
-    // the text of `owner`, or with -1 of no sequence.
+    void flush();
+    // The host's own loop has decoded or rolled back since settled(). Its last row of logits
+    // follows the text of `owner`, or with -1 of no sequence.
     void drop_logits(SeqId owner) {
         logits_ = {};
         host_row_owner_ = owner;
@@ -41,15 +41,15 @@ void flush();
     };
 
     void settle();
-bool advance(SeqId seq, Token token);
+    bool advance(SeqId seq, Token token);
     bool end_verification();
     void verify(SeqId seq, Token token);
     void prefill(SeqId seq, TokenSpan tokens, bool all_logits);
     void decode(SeqId seq, uint64_t &nanoseconds);
 
     Engine engine_;
-Stepper &stepper_ = engine_.stepper();
-RowSampler sampler_{engine_.target()};
+    Stepper &stepper_ = engine_.stepper();
+    RowSampler sampler_{engine_.target()};
     Logits logits_;
     std::optional<SeqId> host_row_owner_;
     Batch batch_;

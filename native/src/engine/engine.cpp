@@ -10,9 +10,14 @@ namespace speculative {
 
 Engine::Engine(const speculative_host &host, std::shared_ptr<const Corpora> corpora, Config config)
     : contexts_(host, [&](Contexts &made) { pair_contexts(config, made.target(), made.draft()); }),
-      stepper_({.vocab = target().vocab(), .corpora = std::move(corpora), .n_sequences = target().n_sequences(),
-                .max_guesses = std::min(target().n_verifiable() - 1, contexts_.target_rollback().bound()),
-                .max_leaves = contexts_.tree_layout().max_leaves(), .contexts = &contexts_}, std::move(config)) {}
+      stepper_({.vocab = target().vocab(),
+                .corpora = std::move(corpora),
+                .n_sequences = target().n_sequences(),
+                .max_guesses =
+                    std::min(target().n_verifiable() - 1, contexts_.target_rollback().bound()),
+                .max_leaves = contexts_.tree_layout().max_leaves(),
+                .contexts = &contexts_},
+               std::move(config)) {}
 
 void Engine::configure(Config config) {
     const bool drafts = config.has(&Kind::is_automatic) || config.model_kind() != nullptr;
@@ -45,7 +50,8 @@ const Draft &Engine::draft(SeqId seq, Token root, size_t capacity, bool may_bran
             other_rows += other.draft.n_guesses() + 1;
         }
     }
-    const size_t room = std::min<uint64_t>({capacity, less(target().n_verifiable(), other_rows + 1), less(target().n_positions(), state.tokens.size() + 1)});
+    const size_t room = std::min<uint64_t>({capacity, less(target().n_verifiable(), other_rows + 1),
+                                            less(target().n_positions(), state.tokens.size() + 1)});
     const Draft &draft = stepper_.draft(seq, root, room, may_branch);
     if (draft.n_guesses() > 0) {
         contexts_.target_rollback().mark(seq, false);
@@ -74,7 +80,8 @@ void Engine::recycle(std::span<const Row> rows, size_t first_row) {
         logits_.emplace_back(logits, target().n_vocab());
     }
     const Sequence &state = stepper_.sequence(rows[0].seq);
-    stepper_.chain().for_each([&](Drafter &drafter) { drafter.scored(rows[0].seq, state.tokens, state.draft, logits_); });
+    stepper_.chain().for_each(
+        [&](Drafter &drafter) { drafter.scored(rows[0].seq, state.tokens, state.draft, logits_); });
 }
 
 // Rows that start with the draft's root and go on along it are a step, which verifies any guesses
@@ -131,7 +138,7 @@ bool Engine::roll_back(SeqId seq) {
         // Going on from part of the text would give wrong tokens.
         target().clear(seq);
         contexts_.tree_layout().release();
-stepper_.restart(seq, 0);
+        stepper_.restart(seq, 0);
         stepper_.sequence(seq).begun = false;
         throw;
     }

@@ -7,7 +7,7 @@
 namespace speculative {
 
 size_t HostLoop::draft(SeqId seq, Token last, Token *guesses, size_t capacity) {
-Engine &engine = driver_.settled();
+    Engine &engine = driver_.settled();
     const Draft &draft = engine.draft(seq, last, capacity);
     Rollback &rollback = engine.contexts().target_rollback();
     if (draft.n_guesses() > 0 && rollback.snapshots_can_move()) {
@@ -20,7 +20,7 @@ Engine &engine = driver_.settled();
 }
 
 void HostLoop::process(const speculative_batch &batch) {
-Engine &engine = driver_.settled();
+    Engine &engine = driver_.settled();
     require(batch.n_tokens >= 1 && batch.n_tokens <= engine.target().n_batch(),
             SPECULATIVE_ERROR_ARGUMENT, "the batch has ", batch.n_tokens,
             " tokens; the target decodes 1 to ", engine.target().n_batch());
@@ -41,7 +41,7 @@ Engine &engine = driver_.settled();
     }
     engine.contexts().target_rollback().note_batch(batch_);
     engine.process(batch_);
-driver_.drop_logits(batch_.back().seq);
+    driver_.drop_logits(batch_.back().seq);
 }
 
 void HostLoop::check_run(Engine &engine, std::span<const Row> rows) {
@@ -66,13 +66,13 @@ void HostLoop::check_run(Engine &engine, std::span<const Row> rows) {
 }
 
 void HostLoop::accept(SeqId seq, size_t n_accepted) {
-Engine &engine = driver_.settled();
+    Engine &engine = driver_.settled();
     // A host's drafts are chains, in which a guess's node is its number.
     engine.accept(seq, static_cast<int32_t>(std::min<size_t>(n_accepted, INT32_MAX)));
     speculative_stats &stats = engine.stepper().sequence(seq).stats;
     stats.accepted += n_accepted;
     stats.generated += n_accepted;
-driver_.drop_logits(-1);
+    driver_.drop_logits(-1);
 }
 
 } // namespace speculative

@@ -12,7 +12,8 @@ constexpr const char *kDefaultProfile = "1=100 2=110 4=130 8=170 16=250";
 Config model_free(Config config) {
     config.resolve(nullptr);
     if (const Kind *kind = config.model_kind()) {
-        fail(SPECULATIVE_ERROR_INCOMPATIBLE, kind->name, " runs a model, and a predictor has none; choose another kind");
+        fail(SPECULATIVE_ERROR_INCOMPATIBLE, kind->name,
+             " runs a model, and a predictor has none; choose another kind");
     }
     return config;
 }
@@ -22,7 +23,13 @@ Config model_free(Config config) {
 Predictor::Predictor(const speculative_predictor_host &host, std::shared_ptr<const Corpora> corpora,
                      Config config)
     : profile_(CostProfile::parse(host.profile != nullptr ? host.profile : kDefaultProfile)),
-      stepper_({.vocab = host.vocab, .corpora = std::move(corpora), .n_sequences = 1, .max_guesses = SIZE_MAX, .max_leaves = std::max(host.max_branches, 1U), .profile = &profile_}, model_free(std::move(config))) {
+      stepper_({.vocab = host.vocab,
+                .corpora = std::move(corpora),
+                .n_sequences = 1,
+                .max_guesses = SIZE_MAX,
+                .max_leaves = std::max(host.max_branches, 1U),
+                .profile = &profile_},
+               model_free(std::move(config))) {
     stepper_.begin(0, {});
 }
 
@@ -50,7 +57,8 @@ const Draft &Predictor::step(TokenSpan tokens, size_t capacity) {
     }
     if (state.phase == Phase::verified) {
         int32_t node = 0;
-        for (; !passed.empty() && state.draft.child(node, passed[0]) != Draft::kNoNode; passed = passed.subspan(1)) {
+        for (; !passed.empty() && state.draft.child(node, passed[0]) != Draft::kNoNode;
+             passed = passed.subspan(1)) {
             node = state.draft.child(node, passed[0]);
             ++state.stats.accepted;
         }

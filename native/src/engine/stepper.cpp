@@ -21,7 +21,8 @@ Stepper::Stepper(DrafterEnvironment environment, Config config)
 
 Sequence &Stepper::sequence(SeqId seq) {
     require(static_cast<size_t>(seq) < sequences_.size(), SPECULATIVE_ERROR_ARGUMENT,
-            "sequence id ", seq, " is out of range; the context has ids 0 to ", sequences_.size() - 1);
+            "sequence id ", seq, " is out of range; the context has ids 0 to ",
+            sequences_.size() - 1);
     return sequences_[seq];
 }
 
@@ -117,7 +118,8 @@ void Stepper::set_request(SeqId seq, Request request) {
         std::seed_seq seeds{seed == LLAMA_DEFAULT_SEED ? std::random_device()() : seed};
         state.random.seed(seeds);
     }
-    state.last_wanted = request.max_tokens == 0 ? UINT64_MAX : state.stats.generated + request.max_tokens;
+    state.last_wanted =
+        request.max_tokens == 0 ? UINT64_MAX : state.stats.generated + request.max_tokens;
     state.request = std::move(request);
     open_request(seq, scopes_.open(state.request.scope));
 }
@@ -140,14 +142,20 @@ void Stepper::restart(SeqId seq, size_t n_kept) {
 const Draft &Stepper::draft(SeqId seq, Token root, size_t room, bool may_branch) {
     Sequence &state = sequence(seq);
     check_tokens({&root, 1});
-    require(state.begun, SPECULATIVE_ERROR_CALL_ORDER, "sequence ", seq, " has not begun; call speculative_begin first");
+    require(state.begun, SPECULATIVE_ERROR_CALL_ORDER, "sequence ", seq,
+            " has not begun; call speculative_begin first");
     require_no_verified_draft(state, seq);
 
     room = std::min(room, chain_->limit());
-    const size_t depth = std::min<uint64_t>(room, less(state.last_wanted, state.stats.generated + 1));
+    const size_t depth =
+        std::min<uint64_t>(room, less(state.last_wanted, state.stats.generated + 1));
     const bool branches = may_branch && chain_->max_leaves() > 1;
-    const DraftRequest request{.seq = seq, .history = state.tokens, .limit = depth, .sampling = state.request.sampling,
-                               .tree = branches ? TreeRoom{chain_->max_leaves(), room} : TreeRoom{}};
+    const DraftRequest request{.seq = seq,
+                               .history = state.tokens,
+                               .limit = depth,
+                               .sampling = state.request.sampling,
+                               .tree =
+                                   branches ? TreeRoom{chain_->max_leaves(), room} : TreeRoom{}};
     state.phase = Phase::idle;
     state.draft.reset(root);
     state.draft.extend(state.suggestion);
@@ -174,7 +182,9 @@ void Stepper::accept(SeqId seq, int32_t node) {
             "cannot accept more than the ", state.draft.n_guesses(), " tokens that were verified");
     state.draft.append_path(node, state.tokens);
     state.phase = Phase::idle;
-    chain_->for_each([&](Drafter &drafter) { drafter.accept(seq, state.tokens, state.draft[node].depth, &drafter == state.author); });
+    chain_->for_each([&](Drafter &drafter) {
+        drafter.accept(seq, state.tokens, state.draft[node].depth, &drafter == state.author);
+    });
 }
 
 } // namespace speculative

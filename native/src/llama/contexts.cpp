@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 
-
 namespace speculative {
 
 Contexts::Contexts(const speculative_host &host, const std::function<void(Contexts &)> &check)
@@ -29,8 +28,6 @@ Contexts::Contexts(const speculative_host &host, const std::function<void(Contex
         draft_rollback_ = std::make_unique<Rollback>(*draft_, "draft");
     }
 }
-
-
 
 void Contexts::check_draft_context() const {
     const auto require_room = [](const char *name, size_t draft, size_t target) {

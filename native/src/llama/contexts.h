@@ -1,7 +1,5 @@
 #pragma once
 
-
-
 #include "llama/profiler.h"
 #include "llama/rollback.h"
 #include "llama/tree_layout.h"
@@ -15,15 +13,13 @@ namespace speculative {
 class Contexts {
   public:
     // `check` may refuse them before anything is decoded.
-Contexts(const speculative_host &host, const std::function<void(Contexts &)> &check);
+    Contexts(const speculative_host &host, const std::function<void(Contexts &)> &check);
     Contexts(const Contexts &) = delete;
     Contexts &operator=(const Contexts &) = delete;
     ~Contexts() = default;
 
-    
-
     Context &target() { return target_; }
-const Context &target() const { return target_; }
+    const Context &target() const { return target_; }
     Rollback &target_rollback() const { return *target_rollback_; }
     TreeLayout &tree_layout() { return tree_layout_; }
     // Of the target's decodes; empty without the kernel.
@@ -38,7 +34,6 @@ const Context &target() const { return target_; }
     std::string profile_text() const { return costs_.steady ? costs_.profile.text() : ""; }
 
   private:
-    
     void check_draft_context() const;
 
     Context target_;

@@ -5,14 +5,11 @@
 
 #include <algorithm>
 
-
 namespace speculative {
 namespace {
 
 // Each branch has llama.cpp scan all cells in each step. This keeps that under a millisecond.
 constexpr size_t kCellsScanned = size_t{1} << 20U;
-
-
 
 size_t usable_spares(const Context &context) {
     if (!is_plain_cache(context.memory())) {

@@ -1,7 +1,5 @@
 #include "plan/acceptance.h"
 
-
-
 #include <algorithm>
 #include <cmath>
 #include <fstream>
@@ -22,14 +20,16 @@ auto find_token(Ratings &ratings, Token token) {
 
 AcceptanceModel::AcceptanceModel(bool with_recycling)
     : shared_(with_recycling ? kSharedWithRecycling : kSharedWithoutRecycling),
-      weights_(with_recycling ? &Prior::with_recycling : &Prior::without_recycling), bias_(shared_.bias) {
-    std::ranges::transform(kPriors, linear_.begin(), [&](const Prior &prior) { return (prior.*weights_).linear; });
+      weights_(with_recycling ? &Prior::with_recycling : &Prior::without_recycling),
+      bias_(shared_.bias) {
+    std::ranges::transform(kPriors, linear_.begin(),
+                           [&](const Prior &prior) { return (prior.*weights_).linear; });
 }
 
 // Until all evidence is in, a rating's chance is its linear score.
 void AcceptanceModel::weigh(const Evidence &evidence, Rating &rating) const {
     const size_t prior = evidence.kind->prior;
-const auto &hidden = (kPriors[prior].*weights_).hidden;
+    const auto &hidden = (kPriors[prior].*weights_).hidden;
     Hidden added{};
     float score = 0;
     for (size_t i = 0; i < kFeatures; ++i) {
@@ -49,7 +49,8 @@ const auto &hidden = (kPriors[prior].*weights_).hidden;
     }
 }
 
-void AcceptanceModel::rate(std::span<const Evidence> evidences, std::vector<Rating> &ratings) const {
+void AcceptanceModel::rate(std::span<const Evidence> evidences,
+                           std::vector<Rating> &ratings) const {
     ratings.clear();
     for (const Evidence &evidence : evidences) {
         auto rating = find_token(ratings, evidence.token);

@@ -4,13 +4,11 @@
 
 namespace speculative {
 
-
-
 struct Rating {
     Token token;
     float chance;
     const EvidenceKind *kind; // of the evidence that spoke for it most
-    float strongest;      // the score that that one alone would give
+    float strongest;          // the score that that one alone would give
     Hidden hidden;
 };
 
@@ -32,9 +30,9 @@ class AcceptanceModel {
     void weigh(const Evidence &evidence, Rating &rating) const;
 
     const SharedWeights &shared_;
-EvidenceWeights Prior::*weights_;
-float bias_;
-std::array<Features, std::size(kPriors)> linear_{};
+    EvidenceWeights Prior::*weights_;
+    float bias_;
+    std::array<Features, std::size(kPriors)> linear_{};
     std::vector<Rating> rated_;
 };
 

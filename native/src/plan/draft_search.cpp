@@ -109,7 +109,9 @@ void DraftSearch::offer_children(int32_t node, float chance, bool only_best) {
 }
 
 std::span<const Evidence> DraftSearch::evidence_at(int32_t node) const {
-    return std::span(evidences_).first(evidence_ends_[node]).subspan(node == 0 ? 0 : evidence_ends_[node - 1]);
+    return std::span(evidences_)
+        .first(evidence_ends_[node])
+        .subspan(node == 0 ? 0 : evidence_ends_[node - 1]);
 }
 
 } // namespace speculative

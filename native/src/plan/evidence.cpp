@@ -5,8 +5,6 @@
 
 namespace speculative {
 
-
-
 float saturating_log(uint32_t value) {
     constexpr uint32_t kSaturation = 128;
     static const auto table = [] {

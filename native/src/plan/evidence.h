@@ -11,7 +11,8 @@ struct EvidenceKind {
     // A name that has not been fitted gets the first prior, which suits match_features.
     consteval EvidenceKind(const char *own_name, const char *source_name)
         : name(own_name), source(source_name),
-          prior((std::ranges::find(kPriors, own_name, &Prior::name) - kPriors) % std::size(kPriors)) {}
+          prior((std::ranges::find(kPriors, own_name, &Prior::name) - kPriors) %
+                std::size(kPriors)) {}
 
     const char *name;
     const char *source; // as speculative_token_source gives it

@@ -34,7 +34,9 @@ class Source {
 
     // For a source whose proposals take time. It works them out if that promises more than the
     // planner's best rate, and returns whether it did.
-    virtual bool consult(const DraftRequest & /*request*/, Token /*root*/, Planner & /*planner*/) { return false; }
+    virtual bool consult(const DraftRequest & /*request*/, Token /*root*/, Planner & /*planner*/) {
+        return false;
+    }
 };
 
 using Sources = std::vector<std::unique_ptr<Source>>;

@@ -20,8 +20,6 @@ void SuffixAutomaton::clear() {
     last_ = 0;
 }
 
-
-
 void SuffixAutomaton::append(Token token) {
     const auto added = static_cast<uint32_t>(states_.size());
     const uint32_t length = states_[last_].length + 1;

@@ -33,7 +33,6 @@ class SuffixAutomaton {
     void clear();
     void append(Token token);
     size_t size() const { return states_[last_].length; }
-    
 
     // The whole text as a match.
     Match end() const { return {last_, states_[last_].length}; }

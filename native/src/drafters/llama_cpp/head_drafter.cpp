@@ -8,9 +8,11 @@
 
 namespace speculative {
 
-HeadDrafter::HeadDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)
-: ModelDrafter(config, kind, environment), lag_(kind.model == DraftModel::eagle3 ? 1 : 0), lacks_last_state_(context_.n_sequences()) {
-// llama.cpp goes by the model, whichever DFlash kind is named.
+HeadDrafter::HeadDrafter(const Config &config, const Kind &kind,
+                         const DrafterEnvironment &environment)
+    : ModelDrafter(config, kind, environment), lag_(kind.model == DraftModel::eagle3 ? 1 : 0),
+      lacks_last_state_(context_.n_sequences()) {
+    // llama.cpp goes by the model, whichever DFlash kind is named.
     if (llama_model_dflash_variant(context_.model()) == LLAMA_DFLASH_VARIANT_LILICORR) {
         // It decodes a whole block however short the draft, and aborts if that must be split.
         const int64_t block = ModelFacts::of_model(context_.model()).block_size;

@@ -13,13 +13,13 @@ class HeadDrafter : public ModelDrafter {
     double n_decodes(size_t n_guesses) const override;
 
     // Its context holds the target's text and no other.
-void enter_scope(SeqId /*seq*/, const SharedScope & /*scope*/) override {}
-void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
+    void enter_scope(SeqId /*seq*/, const SharedScope & /*scope*/) override {}
+    void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     void observe(const Batch &batch) override;
     void guess(const DraftRequest &request, float worthwhile, Draft &draft,
                std::vector<float> &confidences) override;
     void accept(SeqId seq, const Tokens &history, size_t n_accepted, bool own) override;
-    
+
     Bytes save(SeqId seq) override;
     bool load(SeqId seq, ByteSpan state) override;
 
@@ -27,10 +27,9 @@ void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     void close_gap(SeqId seq, size_t position);
     void bridge(const Row &next);
 
-    
     // EAGLE-3 pairs each position with the next token, so its context is one position behind.
     size_t lag_;
-    
+
     std::vector<bool> lacks_last_state_; // by sequence
 };
 

@@ -11,7 +11,8 @@ namespace speculative {
 class LookupDrafter : public Drafter {
   public:
     LookupDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)
-        : options_(config.options()), kind_(kind), sequences_(environment.n_sequences), max_draft_(make_tables()->max_draft()) {}
+        : options_(config.options()), kind_(kind), sequences_(environment.n_sequences),
+          max_draft_(make_tables()->max_draft()) {}
 
     size_t max_draft() const override { return max_draft_; }
 
@@ -48,7 +49,9 @@ class LookupDrafter : public Drafter {
     };
 
     std::shared_ptr<CommonSpeculative> make_tables() const {
-        return std::make_shared<CommonSpeculative>(options_, CommonSpeculative::Setup{.kind = kind_.name, .n_sequences = sequences_.size()});
+        return std::make_shared<CommonSpeculative>(
+            options_,
+            CommonSpeculative::Setup{.kind = kind_.name, .n_sequences = sequences_.size()});
     }
 
     CommonSpeculative::Options options_;

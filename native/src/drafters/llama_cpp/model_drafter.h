@@ -8,18 +8,25 @@ namespace speculative {
 // A drafter that runs a model, so that drafting takes time worth planning for.
 class ModelDrafter : public Drafter {
   public:
-    static size_t longest_draft(const Config &config, const Kind &kind, const DrafterEnvironment &environment) {
+    static size_t longest_draft(const Config &config, const Kind &kind,
+                                const DrafterEnvironment &environment) {
         constexpr int32_t kUnderPlanner = 15;
         const bool may_stop = config.has(&Kind::is_automatic) && !kind.is_stepwise;
-        const size_t wanted = config.options().draft_n_max.value_or(may_stop ? kUnderPlanner : kind.n_guesses);
-        return std::min({wanted, environment.max_guesses, environment.contexts->draft()->n_verifiable() - 1});
+        const size_t wanted =
+            config.options().draft_n_max.value_or(may_stop ? kUnderPlanner : kind.n_guesses);
+        return std::min(
+            {wanted, environment.max_guesses, environment.contexts->draft()->n_verifiable() - 1});
     }
 
     ModelDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)
-        : kind_(kind), context_(*environment.contexts->draft()), rollback_(*environment.contexts->draft_rollback()),
-          speculative_(config.options(), {.kind = kind.name, .n_sequences = context_.n_sequences(),
-                        .target = environment.contexts->target().raw(), .draft = context_.raw(),
-                        .n_max = longest_draft(config, kind, environment), .is_head = kind.is_head()}) {
+        : kind_(kind), context_(*environment.contexts->draft()),
+          rollback_(*environment.contexts->draft_rollback()),
+          speculative_(config.options(), {.kind = kind.name,
+                                          .n_sequences = context_.n_sequences(),
+                                          .target = environment.contexts->target().raw(),
+                                          .draft = context_.raw(),
+                                          .n_max = longest_draft(config, kind, environment),
+                                          .is_head = kind.is_head()}) {
         for (size_t seq = 0; seq < context_.n_sequences(); ++seq) {
             context_.clear(static_cast<SeqId>(seq));
         }
@@ -39,7 +46,8 @@ class ModelDrafter : public Drafter {
 
     // Like draft(), but may stop once the product of its confidences falls below `worthwhile`.
     // Gives one confidence per guess, or none if the kind does not tell.
-    virtual void guess(const DraftRequest &request, float worthwhile, Draft &draft, std::vector<float> &confidences) = 0;
+    virtual void guess(const DraftRequest &request, float worthwhile, Draft &draft,
+                       std::vector<float> &confidences) = 0;
 
     // What it could not work out again from a sequence's tokens.
     virtual Bytes save(SeqId /*seq*/) { return {}; }

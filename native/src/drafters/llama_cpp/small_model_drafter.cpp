@@ -7,8 +7,9 @@
 
 namespace speculative {
 
-SmallModelDrafter::SmallModelDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)
-: ModelDrafter(config, kind, environment), mirrors_(environment.n_sequences) {}
+SmallModelDrafter::SmallModelDrafter(const Config &config, const Kind &kind,
+                                     const DrafterEnvironment &environment)
+    : ModelDrafter(config, kind, environment), mirrors_(environment.n_sequences) {}
 
 // Catching up with a text that begins like the last one would be quicker.
 void SmallModelDrafter::enter_scope(SeqId seq, const SharedScope & /*scope*/) {

@@ -8,16 +8,16 @@ namespace speculative {
 // for a draft, so it costs nothing while it is not used, and is in step whoever drafted last.
 class SmallModelDrafter : public ModelDrafter {
   public:
-    SmallModelDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment);
+    SmallModelDrafter(const Config &config, const Kind &kind,
+                      const DrafterEnvironment &environment);
 
     double n_decodes(size_t n_guesses) const override { return static_cast<double>(n_guesses); }
 
     void enter_scope(SeqId seq, const SharedScope &scope) override;
-void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
+    void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     void draft(const DraftRequest &request, Draft &draft) override;
     void guess(const DraftRequest &request, float worthwhile, Draft &draft,
                std::vector<float> &confidences) override;
-    
 
   private:
     struct Mirror {
@@ -30,7 +30,6 @@ void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     const Tokens &continue_from(const DraftRequest &request, Token last);
     float confidence() const;
 
-    
     std::vector<Mirror> mirrors_;
 };
 

@@ -158,8 +158,7 @@ void CacheDrafter::restart(SeqId seq, const Tokens & /*history*/, size_t n_kept)
 
 void CacheDrafter::draft(const DraftRequest &request, Draft &draft) {
     PerSequence &sequence = sequences_[request.seq];
-    const LearnedCounts &learned =
-        *sequence.learned;
+    const LearnedCounts &learned = *sequence.learned;
     Tail tail(request.history);
     tail.push(draft[0].token);
     // These arrive while the new tokens are counted.

@@ -10,12 +10,13 @@ namespace speculative {
 class CacheDrafter : public Drafter {
   public:
     CacheDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)
-: caches_(*environment.caches), sequences_(environment.n_sequences), max_draft_(config.options().draft_n_max.value_or(kind.n_guesses)) {}
+        : caches_(*environment.caches), sequences_(environment.n_sequences),
+          max_draft_(config.options().draft_n_max.value_or(kind.n_guesses)) {}
 
     size_t max_draft() const override { return max_draft_; }
     void enter_scope(SeqId seq, const SharedScope &scope) override {
-sequences_[seq].learned = {scope, &scope->get<LearnedCounts>()};
-}
+        sequences_[seq].learned = {scope, &scope->get<LearnedCounts>()};
+    }
     void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     void draft(const DraftRequest &request, Draft &draft) override;
 
@@ -35,7 +36,6 @@ sequences_[seq].learned = {scope, &scope->get<LearnedCounts>()};
     const Caches &caches_;
     std::vector<PerSequence> sequences_;
     size_t max_draft_;
-    
 };
 
 } // namespace speculative

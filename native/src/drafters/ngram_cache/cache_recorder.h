@@ -12,14 +12,19 @@ class CacheRecorder : public Drafter {
 
     size_t max_draft() const override { return 0; }
 
-    void enter_scope(SeqId seq, const SharedScope &scope) override { caches_.enter_scope(seq, scope); }
+    void enter_scope(SeqId seq, const SharedScope &scope) override {
+        caches_.enter_scope(seq, scope);
+    }
 
-void open_request(SeqId seq, const Request &request) override { caches_.allow_saving(seq, request.may_be_saved); }
+    void open_request(SeqId seq, const Request &request) override {
+        caches_.allow_saving(seq, request.may_be_saved);
+    }
 
     void close_request(SeqId seq, const Tokens &history) override { caches_.note(seq, history); }
 
-    void restart(SeqId seq, const Tokens &history, size_t /*n_kept*/) override { caches_.note(seq, history);
-caches_.watch(seq, false); // the next text may be there for another request
+    void restart(SeqId seq, const Tokens &history, size_t /*n_kept*/) override {
+        caches_.note(seq, history);
+        caches_.watch(seq, false); // the next text may be there for another request
     }
 
     void observe(const Batch &batch) override {

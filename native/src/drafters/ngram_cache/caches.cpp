@@ -53,7 +53,9 @@ void Caches::note(SeqId seq, TokenSpan text) {
     leave_inherited_text();
     PerSequence &sequence = sequences_[seq];
     const SharedScope scope = sequence.scope.lock();
-const size_t n_old = sequence.watched && scope && scope->name() ? common_prefix(sequence.noted, text) : text.size();
+    const size_t n_old = sequence.watched && scope && scope->name()
+                             ? common_prefix(sequence.noted, text)
+                             : text.size();
     if (n_old == text.size()) {
         return;
     }
@@ -61,9 +63,11 @@ const size_t n_old = sequence.watched && scope && scope->name() ? common_prefix(
     const TokenSpan fresh = text.subspan(n_old);
     sequence.noted.resize(n_old);
     sequence.noted.insert(sequence.noted.end(), fresh.begin(), fresh.end());
-    if (saved_to_ != nullptr && sequence.may_be_saved) { saved_to_->add(scope->name().value_or(""), context, fresh);
+    if (saved_to_ != nullptr && sequence.may_be_saved) {
+        saved_to_->add(scope->name().value_or(""), context, fresh);
     }
-    if (learns_) { scope->get<LearnedCounts>().add(context, fresh);
+    if (learns_) {
+        scope->get<LearnedCounts>().add(context, fresh);
     }
 }
 
@@ -84,8 +88,6 @@ void Caches::save() {
     }
 }
 
-
-
 void Caches::unwatch_all() {
     for (PerSequence &sequence : sequences_) {
         sequence.watched = false;
@@ -93,9 +95,9 @@ void Caches::unwatch_all() {
 }
 
 void Caches::drop_unsaved(const Scope &scope) {
-for (auto &entry : files_) {
-entry.second.drop_unsaved(scope);
-}
+    for (auto &entry : files_) {
+        entry.second.drop_unsaved(scope);
+    }
 }
 
 // After a fork, what had been seen before it is the parent's to save.
@@ -103,8 +105,8 @@ void Caches::leave_inherited_text() {
     if (process_ != process_id()) {
         process_ = process_id();
         drop_unsaved(std::nullopt);
-unwatch_all();
-}
+        unwatch_all();
+    }
 }
 
 } // namespace speculative

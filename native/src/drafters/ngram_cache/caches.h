@@ -28,7 +28,7 @@ class Caches {
     // The files as they were read; empty where none is in use.
     const CountTable &static_counts() const { return table_of(used_.static_file); }
     const CountTable &dynamic_counts() const { return table_of(used_.dynamic_file); }
-    
+
     void enter_scope(SeqId seq, const SharedScope &scope) {
         if (sequences_[seq].scope.lock() != scope) {
             sequences_[seq] = {.scope = scope};
@@ -53,7 +53,7 @@ class Caches {
     void save();
 
     // Of every scope, if none is named. The files stay as they are.
-void drop_unsaved(const Scope &scope);
+    void drop_unsaved(const Scope &scope);
 
   private:
     struct Loaded {
@@ -70,7 +70,7 @@ void drop_unsaved(const Scope &scope);
 
     struct PerSequence {
         std::weak_ptr<ScopeState> scope;
-Tokens noted{};
+        Tokens noted{};
         bool watched = false;
         bool may_be_saved = false;
     };
@@ -78,7 +78,7 @@ Tokens noted{};
     static Shared load(const std::string &name, const Shared &kept, size_t n_vocab, bool optional);
     const CountTable &table_of(const Shared &file) const { return file ? file->table : no_counts_; }
     void unwatch_all();
-    
+
     void leave_inherited_text();
 
     std::vector<PerSequence> sequences_;
@@ -86,7 +86,7 @@ Tokens noted{};
     Pair kept_; // the last file of each role, in use or not
     CountTable no_counts_;
     bool learns_ = false;
-    
+
     std::map<Path, DynamicFile> files_; // the one in use, and earlier ones until they are saved
     DynamicFile *saved_to_ = nullptr;
     int process_ = process_id();

@@ -14,7 +14,9 @@ constexpr uint32_t kRivalGap = 2;
 
 } // namespace
 
-void CorpusSource::open_request(const Request &request) { if (request.corpus_choice != choice_) { choice_ = request.corpus_choice;
+void CorpusSource::open_request(const Request &request) {
+    if (request.corpus_choice != choice_) {
+        choice_ = request.corpus_choice;
         revision_ = 0;
     }
 }
@@ -80,8 +82,7 @@ Cursor CorpusSource::extend(const Step &owner, size_t first, TokenSpan text, siz
         auto &[found, bound] = step_.corpus_matches[start + i];
         if (found.longest.length == 0 && bound + kRivalGap >= best) {
             const size_t n_matchable = std::min<size_t>(bound, text.size());
-            found = step_.matches.search(*indexes_[i],
-                                         text.last(n_matchable));
+            found = step_.matches.search(*indexes_[i], text.last(n_matchable));
             bound = found.longest.length;
             best = std::max(best, bound);
         }
@@ -92,8 +93,7 @@ Cursor CorpusSource::extend(const Step &owner, size_t first, TokenSpan text, siz
 void CorpusSource::propose(const Cursor &cursor, TokenSpan /*text*/, Evidences &evidences) const {
     CorpusOccurrences::Found best;
     CorpusOccurrences::Match rival;
-    for (const CorpusMatch &match :
-         std::span(step_.corpus_matches).subspan(cursor[0], cursor[1])) {
+    for (const CorpusMatch &match : std::span(step_.corpus_matches).subspan(cursor[0], cursor[1])) {
         if (match.found.longest.length > best.longest.length) {
             rival = std::exchange(best, match.found).longest;
         } else if (match.found.longest.length > rival.length) {

@@ -11,10 +11,10 @@ namespace speculative {
 // Proposes what follows the end of the text in the corpus that matches it best. Cursors last
 // until the next `follow`; if a corpus comes or goes before then, later cursors are silent.
 class CorpusSource : public Source {
-public:
-static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
-return std::make_unique<CorpusSource>(environment.drafters.corpora);
-}
+  public:
+    static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
+        return std::make_unique<CorpusSource>(environment.drafters.corpora);
+    }
 
     // With null `corpora` it proposes nothing.
     explicit CorpusSource(std::shared_ptr<const Corpora> corpora) : corpora_(std::move(corpora)) {}

@@ -40,7 +40,8 @@ Cursor HistorySource::advance(const Cursor &cursor, TokenSpan text) const {
 void HistorySource::propose(const Cursor &cursor, TokenSpan /*text*/, Evidences &evidences) const {
     const size_t longer = cursor[1] > cursor[3] ? 0 : 1;
     propose_matches(history_.generations()[longer].automaton,
-                    {cursor[2 * longer], cursor[2 * longer + 1]}, kLongest, kShorter, options_.tree_expansion, evidences);
+                    {cursor[2 * longer], cursor[2 * longer + 1]}, kLongest, kShorter,
+                    options_.tree_expansion, evidences);
 }
 
 } // namespace speculative

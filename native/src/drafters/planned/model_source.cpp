@@ -31,7 +31,7 @@ double ModelSource::promise(const ModelDrafter &drafter, Planner &planner, size_
 }
 
 bool ModelSource::consult(const DraftRequest &request, Token root, Planner &planner) {
-const double free_rate = planner.best_rate();
+    const double free_rate = planner.best_rate();
     const double agreement = hits_ / trials_;
     const size_t limit = std::min(request.limit, drafter_.max_draft());
     const double rate = promise(drafter_, planner, request.history.size(), limit, agreement);
@@ -87,9 +87,8 @@ void ModelSource::propose(const Cursor &cursor, TokenSpan /*text*/, Evidences &e
     };
     const float agreement = half_logit(hits_ / trials_);
     const float confidence = confidences_.empty() ? agreement : half_logit(confidences_[node]);
-    evidences.push_back({guesses_[node + 1].token,
-                         &kModel,
-                         {1, confidence, agreement, node == 0 ? 1.0F : 0.0F}});
+    evidences.push_back(
+        {guesses_[node + 1].token, &kModel, {1, confidence, agreement, node == 0 ? 1.0F : 0.0F}});
 }
 
 } // namespace speculative

@@ -8,10 +8,11 @@ namespace speculative {
 
 // A draft model or head as a source. It proposes nothing until it has been consulted in a step.
 class ModelSource : public Source {
-public:
-static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
-return environment.model != nullptr ? std::make_unique<ModelSource>(*environment.model) : nullptr;
-}
+  public:
+    static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
+        return environment.model != nullptr ? std::make_unique<ModelSource>(*environment.model)
+                                            : nullptr;
+    }
 
     explicit ModelSource(ModelDrafter &drafter) : drafter_(drafter) {}
 

@@ -30,24 +30,29 @@ std::unique_ptr<Drafter> make_model(const Config &config, const DrafterEnvironme
 Planner make_planner(const DrafterEnvironment &environment, size_t max_guesses) {
     Contexts *contexts = environment.contexts;
     if (contexts == nullptr) {
-        return {*environment.profile, {.max_guesses = max_guesses, .attention = {}, .replays = false}};
+        return {*environment.profile,
+                {.max_guesses = max_guesses, .attention = {}, .replays = false}};
     }
     const KernelCoverage &coverage = contexts->coverage();
     // A mixture's costs bend the other way, as later rows find their experts already read.
     const bool is_convex = coverage.kernel_ran() && !coverage.left_products &&
                            !ModelFacts::of_model(contexts->target().model()).has_experts;
     return {is_convex ? contexts->profile().smoothed(max_guesses + 1) : contexts->profile(),
-            {.max_guesses = max_guesses, .attention = attention_shares(contexts->target(), coverage),
+            {.max_guesses = max_guesses,
+             .attention = attention_shares(contexts->target(), coverage),
              .replays = contexts->target_rollback().type() == SPECULATIVE_ROLLBACK_WHOLE}};
 }
 
 } // namespace
 
-PlannedDrafter::PlannedDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)
-    : options_(config.options()), is_automatic_(config.has(&Kind::is_automatic)), environment_(environment),
-      draftable_(draftable_tokens(environment.vocab)),
-      max_draft_(std::min<size_t>(environment.max_guesses, options_.draft_n_max.value_or(kind.n_guesses))),
-      model_(make_model(config, environment)), planner_(make_planner(environment, max_draft_)), sequences_(environment.n_sequences) {
+PlannedDrafter::PlannedDrafter(const Config &config, const Kind &kind,
+                               const DrafterEnvironment &environment)
+    : options_(config.options()), is_automatic_(config.has(&Kind::is_automatic)),
+      environment_(environment), draftable_(draftable_tokens(environment.vocab)),
+      max_draft_(
+          std::min<size_t>(environment.max_guesses, options_.draft_n_max.value_or(kind.n_guesses))),
+      model_(make_model(config, environment)), planner_(make_planner(environment, max_draft_)),
+      sequences_(environment.n_sequences) {
     // A head that is never asked would still decode after every batch, to stay in step.
     if (model_ && ModelSource::promise(*model_->model(), planner_, 0, model_->max_draft(), 1) > 1) {
         used_model_ = model_->model();
@@ -57,7 +62,9 @@ PlannedDrafter::PlannedDrafter(const Config &config, const Kind &kind, const Dra
 void PlannedDrafter::enter_scope(SeqId seq, const SharedScope &scope) {
     const SourceEnvironment environment{options_, environment_, *scope, is_automatic_, used_model_};
     auto &[with, without] = scope->get<AcceptanceModels>();
-    sequences_[seq] = std::make_unique<PerSequence>(PerSequence{scope, environment.recycles() ? with : without, make_sources(environment), DraftSearch(draftable_)});
+    sequences_[seq] = std::make_unique<PerSequence>(
+        PerSequence{scope, environment.recycles() ? with : without, make_sources(environment),
+                    DraftSearch(draftable_)});
     if (used_model_ != nullptr) {
         used_model_->enter_scope(seq, scope);
     }
@@ -94,7 +101,8 @@ void PlannedDrafter::observe(const Batch &batch) {
     }
 }
 
-void PlannedDrafter::scored(SeqId seq, const Tokens &history, const Draft &draft, LogitRows logits) {
+void PlannedDrafter::scored(SeqId seq, const Tokens &history, const Draft &draft,
+                            LogitRows logits) {
     for (const auto &source : sequences_[seq]->sources) {
         source->learn_logits(history, draft, logits);
     }

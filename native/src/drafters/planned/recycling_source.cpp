@@ -7,9 +7,12 @@ namespace speculative {
 namespace {
 
 // What the target has found likely anywhere, and after the same last one, two and three tokens.
-constexpr EvidenceKind kByOrder[] = {{"recycled_any", "recycled"}, {"recycled_1", "recycled"}, {"recycled_2", "recycled"}, {"recycled_3", "recycled"}};
+constexpr EvidenceKind kByOrder[] = {{"recycled_any", "recycled"},
+                                     {"recycled_1", "recycled"},
+                                     {"recycled_2", "recycled"},
+                                     {"recycled_3", "recycled"}};
 constexpr EvidenceKind kNeighbour{"neighbour", "recycled"}; // after the last wrong guesses
-constexpr EvidenceKind kRunnerUp{"runner_up", "recycled"}; // one position earlier
+constexpr EvidenceKind kRunnerUp{"runner_up", "recycled"};  // one position earlier
 
 // Stands for the chance of a guess that missed its parent's shortlist.
 constexpr float kUnlikely = 0.01F;
@@ -21,7 +24,8 @@ void propose_list(const Shortlist &list, const EvidenceKind &kind, float trust, 
     for (const auto &[token, chance] : list) {
         if (chance >= kNegligible) {
             const float root = std::sqrt(chance);
-            evidences.push_back({token, &kind,
+            evidences.push_back({token,
+                                 &kind,
                                  {1, std::log(chance) / 4, root, chance, trust, trust * root,
                                   freshness, freshness * root}});
         }
@@ -35,8 +39,7 @@ void RecyclingSource::learn_logits(TokenSpan text, const Draft &draft, LogitRows
     scored_at_ = text.size();
     rows_.resize(logits.size());
     recycler_.next_step();
-    const TokenSpan tail =
-        text.last(std::min(text.size(), Recycler::kMaxOrder));
+    const TokenSpan tail = text.last(std::min(text.size(), Recycler::kMaxOrder));
     // The likeliest rows go last, as the latest count most.
     for (int32_t node = draft.last(); node >= 0; --node) {
         context_.assign(tail.begin(), tail.end());
@@ -87,9 +90,10 @@ Cursor RecyclingSource::advance(const Cursor &cursor, TokenSpan /*text*/) const 
 void RecyclingSource::propose(const Cursor &cursor, TokenSpan text, Evidences &evidences) const {
     for (size_t order = 0; order <= Recycler::kMaxOrder; ++order) {
         if (const Recycler::Entry *entry = recycler_.find(text, order)) {
-            
+
             const float freshness = 1 / static_cast<float>(1 + recycler_.step() - entry->step);
-            propose_list(entry->next, kByOrder[order], saturating_log(entry->visits), freshness, evidences);
+            propose_list(entry->next, kByOrder[order], saturating_log(entry->visits), freshness,
+                         evidences);
         }
     }
     const uint32_t depth = cursor[0];
@@ -101,8 +105,7 @@ void RecyclingSource::propose(const Cursor &cursor, TokenSpan text, Evidences &e
     if (depth == 0) {
         const Token taken = text[text.size() - 1];
         const size_t before = evidences.size();
-        propose_list(runners_up_, kRunnerUp, runners_up_.chance_of(taken), 0,
-                     evidences);
+        propose_list(runners_up_, kRunnerUp, runners_up_.chance_of(taken), 0, evidences);
         evidences.erase(std::remove_if(evidences.begin() + static_cast<ptrdiff_t>(before),
                                        evidences.end(),
                                        [&](const Evidence &each) { return each.token == taken; }),

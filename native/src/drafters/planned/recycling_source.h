@@ -8,10 +8,12 @@ namespace speculative {
 
 // Proposes from logits that the target has already computed, so it has a guess for any text.
 class RecyclingSource : public Source {
-public:
-static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
-return environment.recycles() ? std::make_unique<RecyclingSource>(environment.scope.get<Recycler>()) : nullptr;
-}
+  public:
+    static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
+        return environment.recycles()
+                   ? std::make_unique<RecyclingSource>(environment.scope.get<Recycler>())
+                   : nullptr;
+    }
 
     explicit RecyclingSource(Recycler &recycler) : recycler_(recycler) {}
 

@@ -12,12 +12,12 @@ namespace {
 
 // Each gives null where it does not apply.
 constexpr std::unique_ptr<Source> (*kSources[])(const SourceEnvironment &) = {
-    TextSource::make, //
-    HistorySource::make, //
-    CorpusSource::make, //
+    TextSource::make,      //
+    HistorySource::make,   //
+    CorpusSource::make,    //
     RecyclingSource::make, //
-    ModelSource::make, //
-    CacheSource::make, //
+    ModelSource::make,     //
+    CacheSource::make,     //
 };
 
 } // namespace

@@ -6,8 +6,6 @@
 
 namespace speculative {
 
-
-
 // Bounds the work of advancing a match by a guess.
 constexpr uint32_t kMaxHops = 32;
 

@@ -57,8 +57,7 @@ Cursor TextSource::follow(TokenSpan text, size_t n_known) {
     }
     while (automaton_.size() < text.size()) {
         automaton_.append(text[automaton_.size()]);
-        copy_ =
-            track(copy_, automaton_.shorter(automaton_.end()), text.first(automaton_.size()));
+        copy_ = track(copy_, automaton_.shorter(automaton_.end()), text.first(automaton_.size()));
     }
     return pack(automaton_.end(), copy_);
 }

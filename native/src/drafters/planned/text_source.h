@@ -1,16 +1,16 @@
 #pragma once
 
-#include "drafters/planned/text_matches.h"
 #include "drafters/planned/sources.h"
+#include "drafters/planned/text_matches.h"
 
 namespace speculative {
 
 // Proposes what followed the end of the text earlier in that same text.
 class TextSource : public Source {
-public:
-static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
-return std::make_unique<TextSource>(environment.options.tree_expansion);
-}
+  public:
+    static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
+        return std::make_unique<TextSource>(environment.options.tree_expansion);
+    }
 
     explicit TextSource(Expansion expansion) : expansion_(expansion) {}
 

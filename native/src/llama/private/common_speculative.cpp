@@ -9,13 +9,15 @@
 namespace speculative {
 namespace {
 
-void set_map(common_params_speculative_ngram_map &map, int32_t size_n, int32_t size_m, int32_t min_hits) {
+void set_map(common_params_speculative_ngram_map &map, int32_t size_n, int32_t size_m,
+             int32_t min_hits) {
     map.size_n = size_n;
     map.size_m = size_m;
     map.min_hits = min_hits;
 }
 
-common_params_speculative make_params(const CommonSpeculative::Options &options, const CommonSpeculative::Setup &setup) {
+common_params_speculative make_params(const CommonSpeculative::Options &options,
+                                      const CommonSpeculative::Setup &setup) {
     common_params_speculative params;
     params.types = {common_speculative_type_from_name(setup.kind)};
     params.draft.ctx_tgt = setup.target;
@@ -27,8 +29,10 @@ common_params_speculative make_params(const CommonSpeculative::Options &options,
     // It would need output limits on the draft context that a host cannot be held to.
     params.draft.backend_sampling = false;
     set_map(params.ngram_simple, options.ngram_simple_size_n, options.ngram_simple_size_m, 1);
-set_map(params.ngram_map_k, options.ngram_map_k_size_n, options.ngram_map_k_size_m, options.ngram_map_k_min_hits);
-set_map(params.ngram_map_k4v, options.ngram_map_k4v_size_n, options.ngram_map_k4v_size_m, options.ngram_map_k4v_min_hits);
+    set_map(params.ngram_map_k, options.ngram_map_k_size_n, options.ngram_map_k_size_m,
+            options.ngram_map_k_min_hits);
+    set_map(params.ngram_map_k4v, options.ngram_map_k4v_size_n, options.ngram_map_k4v_size_m,
+            options.ngram_map_k4v_min_hits);
     params.ngram_mod.n_match = options.ngram_mod_n_match;
     params.ngram_mod.n_min = options.ngram_mod_n_min;
     params.ngram_mod.n_max = options.ngram_mod_n_max;

@@ -29,7 +29,7 @@ class CommonSpeculative {
         llama_context *draft = nullptr;
         size_t n_max = 0; // of a model kind
         // It reads hidden states, and so takes accepts for drafts that it did not make.
-bool is_head = false;
+        bool is_head = false;
     };
 
     CommonSpeculative(const Options &options, const Setup &setup);

@@ -3,13 +3,9 @@
 #include "base/request.h"
 #include "store/corpus/index_file.h"
 
-
 #include <shared_mutex>
 
-
 namespace speculative {
-
-
 
 // The loaded indexes of one vocabulary, by id. Any thread may call anything at any time.
 class Corpora {

@@ -62,8 +62,7 @@ IndexFile::Header IndexFile::read_header(ByteSpan bytes) {
     require(header.version == kVersion, SPECULATIVE_ERROR_FILE, "the index has format version ",
             header.version, ", and this library reads ", kVersion,
             "; upgrade the library, or build the index again");
-    require_intact(crc32(bytes.first(offsetof(Header, header_checksum))) ==
-                       header.header_checksum,
+    require_intact(crc32(bytes.first(offsetof(Header, header_checksum))) == header.header_checksum,
                    "its header fails its checksum");
     require_intact((header.token_bytes == 2 || header.token_bytes == 4) && header.n_vocab > 0 &&
                        header.bucket_shift < 32 && header.n_rows <= header.n_tokens &&
@@ -85,7 +84,8 @@ IndexFile::IndexFile(ByteSpan bytes, VocabularyId vocabulary)
     const uint64_t text_at = rows_at + (4 * uint64_t{header_.n_rows});
     const uint64_t size = text_at + (uint64_t{header_.token_bytes} * n_symbols_);
     require_intact(bytes.size() == size, "it has ", bytes.size(), " bytes instead of ", size);
-    require_intact(sample_checksum(bytes.first(size).subspan(sizeof(Header))) == header_.sample_checksum,
+    require_intact(sample_checksum(bytes.first(size).subspan(sizeof(Header))) ==
+                       header_.sample_checksum,
                    "its contents fail their checksum");
     buckets_ = &bytes[sizeof(Header)];
     rows_ = &bytes[rows_at];

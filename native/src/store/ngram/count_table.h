@@ -28,7 +28,8 @@ class CountTable {
     class Followers {
       public:
         Followers() = default;
-        Followers(std::span<const Follower> all, const Summary *summary) : all_(all), summary_(summary) {}
+        Followers(std::span<const Follower> all, const Summary *summary)
+            : all_(all), summary_(summary) {}
 
         std::span<const Follower> all() const { return all_; }
         uint64_t total() const;

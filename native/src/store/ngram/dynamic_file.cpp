@@ -29,7 +29,8 @@ void DynamicFile::add(const std::string &scope, const Tail &context, TokenSpan t
 }
 
 void DynamicFile::drop_unsaved(const Scope &scope) {
-    std::erase_if(unsaved_, [&](const Passage &passage) { return !scope || passage.scope == *scope; });
+    std::erase_if(unsaved_,
+                  [&](const Passage &passage) { return !scope || passage.scope == *scope; });
 }
 
 void DynamicFile::save() {
@@ -41,7 +42,7 @@ void DynamicFile::save() {
         fresh.count(fresh.enter(context.last(context.size())), tokens);
     }
     // The n-grams give away much of the text.
-Replacement replacement(path_, /*is_private=*/true);
+    Replacement replacement(path_, /*is_private=*/true);
     const CountTable stored = may_exist(path_) ? CountTable(path_, n_vocab_) : CountTable();
     write_sum(stored, fresh, replacement);
     replacement.commit();

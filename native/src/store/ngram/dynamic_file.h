@@ -14,7 +14,7 @@ class DynamicFile {
     // `tokens` came after `context`, which has been counted already.
     void add(const std::string &scope, const Tail &context, TokenSpan tokens);
     // Of every scope, if none is named.
-void drop_unsaved(const Scope &scope);
+    void drop_unsaved(const Scope &scope);
     bool has_unsaved() const { return !unsaved_.empty(); }
 
     // Adds that text to whatever the file holds by now, or makes the file. If that throws, the
@@ -24,7 +24,7 @@ void drop_unsaved(const Scope &scope);
   private:
     struct Passage {
         std::string scope;
-Tail context;
+        Tail context;
         Tokens tokens;
     };
 

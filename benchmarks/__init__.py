@@ -1,0 +1,1 @@
+"""Timings that a maintainer runs in a clone, on an idle machine."""

@@ -1,0 +1,87 @@
+"""What a subclass of `Llama` needs beyond its public names."""
+
+import contextlib
+import weakref
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar, cast
+
+import llama_cpp
+
+from speculative_llama._compat.objects import Context, Model, Sampler
+
+_Value = TypeVar("_Value")
+_Llama = TypeVar("_Llama", bound=llama_cpp.Llama)
+
+
+class _Field(Generic[_Value]):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, internals: "Internals", _: object) -> _Value:
+        value: _Value = getattr(internals.llm, self._name)
+        return value
+
+    def __set__(self, internals: "Internals", value: _Value) -> None:
+        setattr(internals.llm, self._name, value)
+
+
+class Internals:
+    """The private state of a `Llama`, which it does not keep alive."""
+
+    logits_all = _Field[bool]("_logits_all")
+    # The context's logits are not those of the last token.
+    requires_eval = _Field[bool]("_requires_eval")
+    # Of the last generation. `sample` goes on with it.
+    sampler = _Field[Sampler | None]("_sampler")
+    make_sampler = _Field[Callable[..., Sampler]]("_init_sampler")
+    seed = _Field[int]("_seed")
+    # Closed with the object. It is missing if the constructor failed early.
+    resources = _Field[contextlib.ExitStack]("_stack")
+
+    def __init__(self, llm: llama_cpp.Llama) -> None:
+        self.llm = cast(llama_cpp.Llama, weakref.proxy(llm))
+
+    def context(self) -> Context:
+        """Without a word to the hook."""
+        return Context(vars(self.llm)["_ctx"])
+
+
+def hooked(
+    *,
+    model_params_made: Callable[[Any, llama_cpp.llama_model_params], None],
+    context_params_made: Callable[[Any, llama_cpp.llama_context_params], None],
+    model_loaded: Callable[[Any, Model], None],
+    model_wanted: Callable[[Any], None],
+    context_wanted: Callable[[Any], None],
+) -> Callable[[type[_Llama]], type[_Llama]]:
+    """Has a subclass told, with the object, whenever `Llama`'s code sets or reads these.
+
+    The constructor has no arguments for what must be done between its steps, and its methods and
+    chat handlers use the context without asking.
+    """
+
+    def hook(cls: type[_Llama]) -> type[_Llama]:
+        _watch(cls, "model_params", written=model_params_made)
+        _watch(cls, "context_params", written=context_params_made)
+        _watch(cls, "_model", model_wanted, lambda llm, model: model_loaded(llm, Model(model)))
+        _watch(cls, "_ctx", context_wanted)
+        return cls
+
+    return hook
+
+
+def _watch(
+    cls: type,
+    name: str,
+    read: Callable[[Any], None] = lambda _: None,
+    written: Callable[[Any, Any], None] = lambda *_: None,
+) -> None:
+    def get(llm: object) -> object:
+        read(llm)
+        return vars(llm)[name]
+
+    def put(llm: object, value: object) -> None:
+        vars(llm)[name] = value
+        written(llm, value)
+
+    setattr(cls, name, property(get, put))

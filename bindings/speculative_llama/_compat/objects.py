@@ -1,0 +1,99 @@
+"""llama.cpp's objects, in whichever form a caller has them."""
+
+import ctypes
+import os
+from collections.abc import Callable
+from typing import Any, Self
+
+import llama_cpp
+from llama_cpp._internals import LlamaContext, LlamaModel, LlamaSampler
+from llama_cpp._utils import suppress_stdout_stderr as silenced
+
+from speculative_llama.errors import ArgumentError
+
+__all__ = ["Context", "Model", "Sampler", "library", "sampler_pointer", "silenced"]
+
+# What llama_cpp's own functions return. The caller keeps it alive.
+Pointer = int | ctypes.c_void_p | ctypes._Pointer  # type: ignore[type-arg]
+Sampler = LlamaSampler
+library = llama_cpp.llama_cpp._lib
+
+
+class _Wrapped:
+    """Keeps llama-cpp-python's object alive, if there is one."""
+
+    _field: str
+
+    def __init__(self, given: Any) -> None:
+        self.given = given
+        if not self.pointer:
+            raise ArgumentError(f"the {type(self).__name__.lower()} is closed; give an open one")
+
+    @property
+    def pointer(self) -> Any:
+        return getattr(self.given, self._field, self.given)
+
+    def before_closing(self, callback: Callable[[], object]) -> None:
+        if not isinstance(self.given, Pointer):
+            self.given._exit_stack.callback(callback)
+
+    def close(self) -> None:
+        self.given.close()
+
+
+class Model(_Wrapped):
+    _field = "model"
+
+    @classmethod
+    def of(cls, model: "ModelLike") -> "Model":
+        if isinstance(model, Model):
+            return cls(model.given)
+        return cls(model._model if isinstance(model, llama_cpp.Llama) else model)
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], params: llama_cpp.llama_model_params, verbose: bool
+    ) -> Self:
+        return cls(LlamaModel(path_model=os.fspath(path), params=params, verbose=verbose))
+
+    @property
+    def vocab(self) -> Any:
+        return llama_cpp.llama_model_get_vocab(self.pointer)
+
+    @property
+    def file(self) -> tuple[str, llama_cpp.llama_model_params]:
+        """How it was loaded. A bare pointer does not tell."""
+        return self.given.path_model, self.given.params
+
+
+class Context(_Wrapped):
+    _field = "ctx"
+
+    @classmethod
+    def of(cls, context: "ContextLike") -> "Context":
+        if isinstance(context, Context):
+            return cls(context.given)
+        return cls(context._ctx if isinstance(context, llama_cpp.Llama) else context)
+
+    @classmethod
+    def make(cls, model: Model, params: llama_cpp.llama_context_params, verbose: bool) -> Self:
+        return cls(LlamaContext(model=model.given, params=params, verbose=verbose))
+
+    @property
+    def model(self) -> Model:
+        return Model(self.given.model)
+
+    @property
+    def params(self) -> llama_cpp.llama_context_params:
+        """For a bare pointer, the defaults."""
+        params: llama_cpp.llama_context_params | None = getattr(self.given, "params", None)
+        return params or llama_cpp.llama_context_default_params()
+
+
+ModelLike = llama_cpp.Llama | Pointer | LlamaModel | Model
+ContextLike = llama_cpp.Llama | Pointer | LlamaContext | Context
+SamplerLike = Pointer | LlamaSampler
+
+
+def sampler_pointer(sampler: SamplerLike) -> Any:
+    return getattr(sampler, "sampler", sampler)

@@ -1,0 +1,234 @@
+"""From tokens to the next token, on the one text that a `Llama` holds."""
+
+import contextlib
+import time
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any
+
+import llama_cpp
+import numpy as np
+import numpy.typing as npt
+
+from speculative_llama._compat.llama import Internals
+from speculative_llama._compat.objects import Sampler
+from speculative_llama._generation.request import Abandoned, Request
+from speculative_llama.errors import ArgumentError, BusyError, CallOrderError, SpeculativeError
+from speculative_llama.speculator import Speculator
+from speculative_llama.stats import SpeculativeStats
+
+TokenStream = Generator[int, Sequence[int] | None, None]
+
+
+class Decoder:
+    """Leaves `n_tokens`, `input_ids` and `scores` as plain decoding would.
+
+    The context may hold verified guesses past `n_tokens`, until `settle`. Callers hold the lock.
+    """
+
+    def __init__(self, internals: Internals, speculator: Speculator | None) -> None:
+        self.internals = internals
+        self.speculator = speculator
+        self.earlier_stats = SpeculativeStats()
+        self._llm = internals.llm
+        self._context = internals.context()
+        self._vocabulary_size = self._llm.n_vocab()
+        self._request: Request | None = None
+        # Of the request that made the text, or None if the caller put it there for the next one.
+        self._audience: object = None
+        # `n_tokens` as the speculator knows it, or None if someone may have changed the context.
+        self._n_driven: int | None = None
+        # How many of the last tokens have their logits in the context.
+        self._n_scored = 0
+        # Of logits processors, whose exceptions llama.cpp cannot pass on.
+        self._failures: list[BaseException] = []
+
+    def totals(self) -> SpeculativeStats:
+        return self.speculator.stats() if self.speculator else SpeculativeStats()
+
+    def settle(self) -> None:
+        if self.speculator is not None and self.speculator.available:
+            self._n_driven = None
+            self.speculator.settle()
+
+    def release_text(self) -> None:
+        """The caller has replaced the text."""
+        self._request = self._audience = None
+
+    def holds_text_of(self, request: Request) -> bool:
+        return self._request is request
+
+    def drop_text_of_others(self, request: Request) -> None:
+        """A reused prefix shows, by the time that it saves, how the last prompt began."""
+        if self._audience not in (None, request.audience):
+            self._llm.reset()  # type: ignore[no-untyped-call]
+
+    def generate(
+        self,
+        request: Request,
+        prompt: Sequence[int],
+        reset: bool,
+        stopping_criteria: llama_cpp.StoppingCriteriaList | None,
+        **sampling: Any,
+    ) -> TokenStream:
+        """`Llama.generate`. Whatever is sent to it, or comes from `draft_model`, is a draft."""
+        llm, usage, start = self._llm, request.usage, time.perf_counter()
+        sampler = self.internals.sampler = self._make_sampler(sampling)
+        # Mirostat learns from the token that it picked itself, so its pick must stand.
+        self._open(request, 0 if sampling["mirostat_mode"] else sampling["temp"])
+        self._n_driven, self.earlier_stats = None, self.totals()
+        tokens = self._unseen_part(request, list(prompt)) if reset else list(prompt)
+        self._request, self._audience = request, request.audience
+        usage.cached_tokens += len(prompt) - len(tokens)
+        usage.prompt_tokens += len(tokens)
+        self._eval(tokens)
+        usage.prompt_seconds += time.perf_counter() - start
+        while True:
+            token, n_tokens = self._sample(sampler, -1), llm.n_tokens
+            usage.generated_tokens += 1
+            if stopping_criteria is not None and stopping_criteria(
+                llm.input_ids[:n_tokens], self._last_logits()
+            ):
+                return
+            guesses = yield token
+            if not self.holds_text_of(request) or llm.n_tokens != n_tokens:
+                raise BusyError(
+                    "the model was given another text in the middle of this stream; read a stream "
+                    "to its end first, or give each a model of its own"
+                )
+            if guesses is None and llm.draft_model is not None:
+                guesses = llm.draft_model(
+                    np.append(llm.input_ids[:n_tokens], np.intc(token))
+                ).tolist()
+            if guesses is not None and self.speculator is not None:
+                self._catch_up(self.speculator)
+                self.speculator.suggest(guesses)
+            self._eval([token])
+
+    def eval(self, request: Request, tokens: Sequence[int]) -> None:
+        """For the caller's own loop, where more than one token is a new prompt."""
+        if self._request is None or len(tokens) > 1 or self._llm.n_tokens == 0:
+            self._open(request)
+            self._request, self._audience = request, request.scope
+        self._eval(tokens)
+
+    def sample(self, idx: int | None = None, **sampling: Any) -> int:
+        sampler = self.internals.sampler or self._make_sampler(sampling)
+        return self._sample(sampler, -1 if idx is None else idx - self._llm.n_tokens)
+
+    def add_drafters_state(self, state: llama_cpp.LlamaState) -> None:
+        if self.speculator is not None and self._llm.n_tokens > 0:
+            self._catch_up(self.speculator)
+            # An attribute and not a subclass, so that plain `Llama` can unpickle it.
+            vars(state)["speculative_state"] = self.speculator.save_state()
+
+    def take_drafters_state(self, state: llama_cpp.LlamaState) -> None:
+        self.release_text()
+        if self.speculator is not None and "speculative_state" in vars(state):
+            # Of another kind or draft model, it is no use, and drafting resumes without it.
+            with contextlib.suppress(SpeculativeError):
+                self._catch_up(self.speculator)
+                self.speculator.load_state(vars(state)["speculative_state"])
+
+    def _open(self, request: Request, temperature: float = 0) -> None:
+        if self.speculator is not None:
+            self.speculator.set_request(
+                max_tokens=request.max_tokens,
+                temperature=temperature,
+                seed=self.internals.seed % 2**32,
+                scope=request.scope,
+                saved=request.saved,
+                corpus_ids=request.corpus_ids,
+            )
+
+    def _unseen_part(self, request: Request, prompt: list[int]) -> list[int]:
+        """Cuts the text back to what the prompt can reuse."""
+        self.drop_text_of_others(request)
+        llm = self._llm
+        n_kept = llm.longest_token_prefix(llm.input_ids[: llm.n_tokens].tolist(), prompt)
+        if n_kept == len(prompt) == llm.n_tokens > 0 and not self.internals.requires_eval:
+            return []
+        n_kept = min(n_kept, len(prompt) - 1)  # the last token must be decoded, for its logits
+        memory = llama_cpp.llama_get_memory(llm.ctx)
+        if n_kept > 0 and memory:
+            # Before the removal, since Ctrl-C can come between the two.
+            llm.n_tokens, self.internals.requires_eval = n_kept, True
+            if llama_cpp.llama_memory_seq_rm(memory, 0, n_kept, -1):
+                return prompt[n_kept:]
+        llm.reset()  # type: ignore[no-untyped-call]
+        return prompt
+
+    def _make_sampler(self, sampling: Mapping[str, Any]) -> Sampler:
+        processors, failures = sampling.get("logits_processor"), self._failures
+
+        def process(ids: Any, logits: Any) -> Any:
+            try:
+                for processor in processors or ():
+                    logits[:] = processor(ids, logits)
+            except BaseException as error:
+                failures.append(error)
+            return logits
+
+        guarded = {"logits_processor": None if processors is None else [process]}
+        sampler = self.internals.make_sampler(**{**sampling, **guarded})
+        links = range(llama_cpp.llama_sampler_chain_n(sampler.sampler))
+        if not all(llama_cpp.llama_sampler_chain_get(sampler.sampler, i) for i in links):
+            raise ArgumentError(
+                "llama.cpp cannot parse the grammar; correct it (verbose=True shows where)"
+            )
+        return sampler
+
+    def _sample(self, sampler: Sampler, row: int) -> int:
+        n_tokens = self._llm.n_tokens
+        is_kept = self.speculator is None or -self._n_scored <= row < 0 < n_tokens
+        self._failures.clear()
+        if self.speculator and is_kept and row == -1 and self._n_driven == n_tokens:
+            token = self.speculator.sample(sampler)
+        elif llama_cpp.llama_get_logits_ith(self._llm.ctx, row) and is_kept:
+            token = llama_cpp.llama_sampler_sample(sampler.sampler, self._context.pointer, row)
+        else:
+            raise CallOrderError(
+                f"there are no logits for position {n_tokens + row}; call eval first, "
+                "with logits_all=True to sample before its last token"
+            )
+        if self._failures:
+            raise self._failures.pop()
+        return token
+
+    def _last_logits(self, n_rows: int = 1) -> npt.NDArray[np.float32]:
+        last = self.speculator.logits_row() if self.speculator else -1
+        logits = llama_cpp.llama_get_logits_ith(self._context.pointer, last - n_rows + 1)
+        return np.ctypeslib.as_array(logits, (n_rows * self._vocabulary_size,))
+
+    def _catch_up(self, speculator: Speculator) -> None:
+        if self._n_driven != (n_tokens := self._llm.n_tokens):
+            # A vision handler leaves the ids at an image's positions unset, and a recurrent
+            # model can go on past the end of the array.
+            ids, known = self._llm.input_ids[:n_tokens], np.full(n_tokens, -1, np.int32)
+            np.copyto(known[: len(ids)], ids, where=(ids >= 0) & (ids < self._vocabulary_size))
+            speculator.begin(known)
+            self._n_driven = n_tokens
+
+    def _eval(self, tokens: Sequence[int]) -> None:
+        llm, abandoned = self._llm, self._request and self._request.abandoned
+        if self.speculator is not None:
+            self._catch_up(self.speculator)
+        for start in range(0, len(tokens), llm.n_batch):
+            if abandoned and abandoned.is_set():
+                raise Abandoned
+            if self.speculator is None:
+                llama_cpp.Llama.eval(llm, tokens[start : start + llm.n_batch])
+            else:
+                self._eval_batch(self.speculator, tokens[start : start + llm.n_batch])
+
+    def _eval_batch(self, speculator: Speculator, batch: Sequence[int]) -> None:
+        llm, all_logits = self._llm, self.internals.logits_all
+        start, end = llm.n_tokens, llm.n_tokens + len(batch)
+        # Until all below has happened: Ctrl-C can come at any point.
+        self._n_driven, self.internals.requires_eval = None, True
+        speculator.eval(batch, all_logits=all_logits)
+        llm.input_ids[start:end] = batch
+        if all_logits:
+            llm.scores[start:end] = self._last_logits(len(batch)).reshape(len(batch), -1)
+        self._n_scored = len(batch) if all_logits else 1
+        llm.n_tokens = self._n_driven = end
+        self.internals.requires_eval = False

@@ -1,0 +1,105 @@
+"""What speculation adds to the steps of `Llama`'s constructor."""
+
+import contextlib
+import dataclasses
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import llama_cpp
+
+from speculative_llama._compat.graph_room import keep_graph_in_room
+from speculative_llama._compat.objects import Context, Model, silenced
+from speculative_llama._generation.draft_context import open_draft_context
+from speculative_llama._generation.profiles import profile_key, with_stored_profile
+from speculative_llama._native.marshal import Options, StrPath
+from speculative_llama.corpora import Corpora
+from speculative_llama.errors import IncompatibleError
+from speculative_llama.speculator import (
+    Requirements,
+    Speculator,
+    attach_kernel,
+    inspect_models,
+    inspect_target,
+)
+
+_LLAMA_PARAMETERS = inspect.signature(llama_cpp.Llama.__init__).parameters
+
+
+@dataclasses.dataclass(frozen=True)
+class Arguments:
+    """Those that `Llama` does not have."""
+
+    speculative: str
+    speculative_options: Options
+    draft_model_path: StrPath | None
+    cost_profile: str | None
+    verify_kernel: bool | str
+
+
+class Loader:
+    """Its methods are called in their order."""
+
+    def __init__(self, path: StrPath, ours: Arguments, theirs: Mapping[str, Any]) -> None:
+        self.arguments = ours
+        self._kinds, self._options = ours.speculative, ours.speculative_options
+        # With nothing asked for, whatever `Llama` can load must load.
+        self._is_optional = self._kinds in ("auto", "none") and not (
+            self._options or ours.draft_model_path
+        )
+        self._is_idle = self._is_optional and (theirs.get("vocab_only") or theirs.get("embedding"))
+        needs = Requirements(needs_draft_context=False, mtp=False, n_rs_seq=0)
+        if not self._is_idle and Path(path).exists():
+            needs = inspect_models(
+                path, self._kinds, self._options, ours.draft_model_path, ours.verify_kernel
+            )
+        names = ("n_ctx", "n_batch", "n_ubatch")
+        sizes = [theirs.get(name, _LLAMA_PARAMETERS[name].default) for name in names]
+        n_ubatch = min((size for size in sizes if size > 0), default=0)
+        # llama.cpp needs a row of a batch for each sequence, and embeddings use the ids themselves.
+        spare = 0 if theirs.get("embedding") else min(needs.n_branch_seqs, max(n_ubatch - 1, 0))
+        n_rs_seq = max(0, min(needs.n_rs_seq, n_ubatch - 2))
+        self._needs = dataclasses.replace(needs, n_branch_seqs=spare, n_rs_seq=n_rs_seq)
+
+    def amend_model_params(self, params: llama_cpp.llama_model_params) -> None:
+        params.load_mtp = self._needs.mtp and self.arguments.draft_model_path is None
+        params.use_extra_bufts = not self._needs.kernel
+
+    def amend_context_params(self, params: llama_cpp.llama_context_params) -> None:
+        params.n_rs_seq = self._needs.n_rs_seq
+
+    def prepare_context(self, model: Model, params: llama_cpp.llama_context_params) -> None:
+        attach_kernel(model, self._needs.kernel)
+        keep_graph_in_room(model, params)
+        self._needs = inspect_target(model, self._needs, self._kinds, self._options)
+        if self._needs.n_branch_seqs:
+            params.n_seq_max += self._needs.n_branch_seqs
+            params.kv_unified = True
+
+    def open_speculator(
+        self, llm: llama_cpp.Llama, target: Context, corpora: Corpora, stack: contextlib.ExitStack
+    ) -> Speculator | None:
+        if self._is_idle:
+            return None
+        needs, ours, draft = self._needs, self.arguments, None
+
+        def make(profile: str | None) -> Speculator:
+            more: dict[str, Any] = {"n_branch_seqs": needs.n_branch_seqs, "corpora": corpora}
+            return Speculator(
+                target, self._kinds, self._options, draft=draft, profile=profile, **more
+            )
+
+        tolerated = [IncompatibleError] if self._is_optional else []
+        with contextlib.suppress(*tolerated), silenced(disable=llm.verbose):
+            if needs.needs_draft_context:
+                draft = open_draft_context(
+                    target, ours.draft_model_path, needs, ours.verify_kernel, llm.verbose, stack
+                )
+            if ours.cost_profile is not None:
+                return make(ours.cost_profile)
+            contexts = [target] if draft is None else [target, draft]
+            return with_stored_profile(
+                profile_key(contexts, bool(llm.lora_path), needs.kernel), make
+            )
+        return None

@@ -1,0 +1,42 @@
+"""What one call asks for, fixed when it is made."""
+
+import threading
+from dataclasses import dataclass, field
+
+
+class Abandoned(Exception):
+    """Nobody waits for the reply any longer."""
+
+
+@dataclass
+class RequestUsage:
+    """What a request took. A chat format may generate several times for it."""
+
+    cached_tokens: int = 0
+    prompt_tokens: int = 0
+    """Those that were decoded."""
+    generated_tokens: int = 0
+    completion_tokens: int = 0
+    """Without any that ended a generation."""
+    prompt_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Request:
+    scope: str | None
+    """It learns from this scope alone, and teaches no other. None is private."""
+    corpus_ids: tuple[str, ...] | None = None
+    """None for all."""
+    saved: bool = True
+    """Whether its text may reach a cache file, or the cache of `set_cache`."""
+    max_tokens: int = 0
+    """Nothing is drafted past this many; 0 for no limit."""
+    abandoned: threading.Event | None = None
+    """Once this is set, the next batch raises `Abandoned`."""
+    usage: RequestUsage = field(default_factory=RequestUsage)
+    _identity: object = field(default_factory=object)
+
+    @property
+    def audience(self) -> object:
+        """Equal for requests that may reuse each other's prompts."""
+        return self._identity if self.scope is None else self.scope
