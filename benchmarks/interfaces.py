@@ -26,7 +26,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 from tabulate import tabulate
 from tqdm import tqdm
 
@@ -139,10 +139,10 @@ class Interfaces:
             text_of(json.loads(data)) for data in re.findall(r"(?m)^data: ({.*)", events)
         )
 
-    def _post(self, path: str, body: dict[str, object]) -> httpx.Response:
+    def _post(self, path: str, body: dict[str, object]) -> httpx2.Response:
         return self.client.post(path, json=body).raise_for_status()
 
-    def _serve(self, stack: contextlib.ExitStack) -> tuple[subprocess.Popen[str], httpx.Client]:
+    def _serve(self, stack: contextlib.ExitStack) -> tuple[subprocess.Popen[str], httpx2.Client]:
         given = self.settings.llama_arguments() | {
             "host": "127.0.0.1",
             "port": 0,
@@ -161,7 +161,7 @@ class Interfaces:
         stack.callback(server.terminate)
         url = next(line.split()[4] for line in server.stderr if "running on" in line)
         return server, stack.enter_context(
-            httpx.Client(base_url=url, timeout=None, trust_env=False)
+            httpx2.Client(base_url=url, timeout=None, trust_env=False)
         )
 
     def _call(self, case: Case, stream: bool) -> Any:
@@ -214,7 +214,7 @@ def row(case: Case, runs: dict[str, list[Run]], clock: str) -> list[object]:
         if name.startswith("Python"):
             base, cell = times, f"{1000 * statistics.median(times):.0f} ms"
         else:
-            cell = f"{statistics.median(map(operator.truediv, base, times)):.1%}"
+            cell = f"{statistics.median(map(operator.truediv, base, times, strict=False)):.1%}"
         same = all(run.text.rstrip() == runs["Python"][0].text.rstrip() for run in repeats)
         cells.append(cell if same else f"{cell} (other text)")
     return cells

@@ -19,7 +19,7 @@ class Work:
     n_bytes: float
 
     @classmethod
-    def of_model(cls, path: Path) -> "Work":
+    def of_model(cls, path: Path) -> Work:
         file = gguf.GGUFReader(path)
         architecture = file.fields["general.architecture"].contents()
 

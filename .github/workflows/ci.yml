@@ -26,7 +26,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: make lint
 
   test:
@@ -51,7 +51,7 @@ jobs:
           fetch-depth: 0 # the gates and the skew tests read earlier releases from history
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - name: Compile llama.cpp for any runner's processor, since it is cached
         run: echo "CMAKE_ARGS=-DGGML_NATIVE=OFF" >> "$GITHUB_ENV"
       - id: pip
@@ -87,5 +87,5 @@ jobs:
           fetch-depth: 0
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: make test-slow

@@ -6,7 +6,7 @@ import os
 import threading
 import types
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import wrapt
 from llama_cpp import Llama, LlamaState, llama_n_ctx
@@ -29,28 +29,27 @@ from speculative_llama.errors import ArgumentError, IncompatibleError
 from speculative_llama.speculator import Info, Speculator
 from speculative_llama.stats import SpeculativeStats
 
-_Method = TypeVar("_Method", bound=Callable[..., Any])
 _signature_of = functools.cache(inspect.signature)
 
 
-def _in_a_turn(method: _Method) -> _Method:
+def _in_a_turn[Method: Callable[..., Any]](method: Method) -> Method:
     @functools.wraps(method)
-    def taking_turn(self: "SpeculativeLlama", *args: Any, **kwargs: Any) -> Any:
+    def taking_turn(self: SpeculativeLlama, *args: Any, **kwargs: Any) -> Any:
         with self._lock.lock:
             self._lock.take()
             return method(self, *args, **kwargs)
 
-    return cast(_Method, taking_turn)
+    return cast(Method, taking_turn)
 
 
-def _while_open(method: _Method) -> _Method:
+def _while_open[Method: Callable[..., Any]](method: Method) -> Method:
     @functools.wraps(method)
-    def holding_open(self: "SpeculativeLlama", *args: Any, **kwargs: Any) -> Any:
+    def holding_open(self: SpeculativeLlama, *args: Any, **kwargs: Any) -> Any:
         with self._open:
             self._lock.require_open()
             return method(self, *args, **kwargs)
 
-    return cast(_Method, holding_open)
+    return cast(Method, holding_open)
 
 
 def _by_name(

@@ -42,7 +42,7 @@ class ModelSettings:
             "verbose": False,
         }
 
-    def load_speculative(self) -> "SpeculativeLlama":
+    def load_speculative(self) -> SpeculativeLlama:
         return speculative_llama.SpeculativeLlama(
             speculative=self.speculative,
             speculative_options=self.options,

@@ -34,6 +34,6 @@ class SpeculativeStats:
         seconds = self.verify_seconds + self.draft_seconds + self.sample_seconds
         return max(self.generated - 1, 0) / seconds if seconds else 0
 
-    def __sub__(self, earlier: "SpeculativeStats") -> "SpeculativeStats":
+    def __sub__(self, earlier: SpeculativeStats) -> SpeculativeStats:
         pairs = zip(astuple(self), astuple(earlier), strict=True)
         return SpeculativeStats(*(now - then for now, then in pairs))

@@ -9,7 +9,7 @@ def test_help_loads_neither_llama_cpp_nor_the_bench_extra():
     _, imports = succeeds([sys.executable, "-X", "importtime", *COMMAND[1:], "bench", "--help"])
     modules = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "speculative_llama.cli.generate" in modules
-    assert not modules & {"llama_cpp", "httpx", "psutil", "tabulate"}
+    assert not modules & {"llama_cpp", "httpx2", "psutil", "tabulate"}
 
 
 def test_a_missing_model_is_named(tmp_path):

@@ -2,8 +2,8 @@
 // random; the reader must refuse it, or give a table that agrees with itself.
 
 #include "../native/check.h"
-#include "store/ngram/count_table.h"
 #include "base/error.h"
+#include "store/ngram/count_table.h"
 
 #include <algorithm>
 #include <fstream>

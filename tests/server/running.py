@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from tests.cli.command import COMMAND
 from tests.models import model_path
@@ -31,11 +31,11 @@ def flags(settings):
             yield json.dumps(item) if isinstance(item, dict) else str(item)
 
 
-class Client(httpx.Client):
+class Client(httpx2.Client):
     def __init__(self, url):
         headers = {"Authorization": f"Bearer {KEY}"}
         # Well before the server closes an idle connection, which would race with its reuse.
-        limits = httpx.Limits(keepalive_expiry=1)
+        limits = httpx2.Limits(keepalive_expiry=1)
         super().__init__(base_url=url, headers=headers, limits=limits, timeout=300, trust_env=False)
 
     def complete(self, **fields):

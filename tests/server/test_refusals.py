@@ -13,7 +13,7 @@ JSON = {"Content-Type": "application/json"}
 
 
 def post(server, path, body):
-    """Unlike httpx's encoder, this one writes NaN and lone surrogates."""
+    """Unlike httpx2's encoder, this one writes NaN and lone surrogates."""
     return server.post(path, content=json.dumps(body), headers=JSON)
 
 

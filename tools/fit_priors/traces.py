@@ -46,13 +46,13 @@ def record(scenario: str, model: Path, draft_model: Path | None, threads: int) -
     return _TRACE.rename(FOLDER / f"{scenario}-{model.stem}{'-draft' if draft_model else ''}.trace")
 
 
-def _answer(llm: "speculative_llama.SpeculativeLlama", prompt: str, temperature: float = 0) -> str:
+def _answer(llm: speculative_llama.SpeculativeLlama, prompt: str, temperature: float = 0) -> str:
     messages = [{"role": "user", "content": prompt}]
     reply = llm.create_chat_completion(messages, temperature=temperature, max_tokens=_MAX_TOKENS)
     return reply["choices"][0]["message"]["content"] or ""
 
 
-def _alone(llm: "speculative_llama.SpeculativeLlama") -> None:
+def _alone(llm: speculative_llama.SpeculativeLlama) -> None:
     """Each request knows of no other. Some answers become the material of another request."""
     llm.history_scope = None
     for index, prompt in enumerate(own_prompts()):
@@ -61,7 +61,7 @@ def _alone(llm: "speculative_llama.SpeculativeLlama") -> None:
             _answer(llm, grounded_prompt(answer, index // 4))
 
 
-def _with_history(llm: "speculative_llama.SpeculativeLlama") -> None:
+def _with_history(llm: speculative_llama.SpeculativeLlama) -> None:
     """New requests, and then some of them again: sampled answers are similar, greedy ones equal."""
     prompts = own_prompts()
     for prompt in prompts:
@@ -70,7 +70,7 @@ def _with_history(llm: "speculative_llama.SpeculativeLlama") -> None:
         _answer(llm, prompt, 0.7 if index % 4 else 0)
 
 
-def _with_corpus(llm: "speculative_llama.SpeculativeLlama") -> None:
+def _with_corpus(llm: speculative_llama.SpeculativeLlama) -> None:
     """The corpus holds answers to half of the requests, and much that is unrelated."""
     llm.history_scope = None
     prompts = own_prompts()[:24]
@@ -80,7 +80,7 @@ def _with_corpus(llm: "speculative_llama.SpeculativeLlama") -> None:
         _answer(llm, prompt, 0.7 if index % 6 else 0)
 
 
-def _replay(llm: "speculative_llama.SpeculativeLlama") -> None:
+def _replay(llm: speculative_llama.SpeculativeLlama) -> None:
     """The predictor on Python source, with other source as its corpus and then without."""
     from speculative_llama.bench.replay import Step, play
 

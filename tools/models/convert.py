@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import gguf
 from gguf import TokenType
-from huggingface_hub import snapshot_download
+from huggingface_hub import constants, snapshot_download
 
 from .weights import add_weights
 from .writer import gguf_writer
@@ -28,6 +28,8 @@ class Release(NamedTuple):
 
 
 def convert(release: Release, target: Path) -> None:
+    # httpx2 2.19 cannot connect under a timeout of over 24 days, which some set to mean none.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
     source = Path(snapshot_download(f"{release.owner}/{release.name}", allow_patterns=_FILES))
     config = json.loads((source / "config.json").read_bytes())
     with gguf_writer(target, config["model_type"]) as writer:

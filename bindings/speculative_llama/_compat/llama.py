@@ -3,25 +3,22 @@
 import contextlib
 import weakref
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import llama_cpp
 
 from speculative_llama._compat.objects import Context, Model, Sampler
 
-_Value = TypeVar("_Value")
-_Llama = TypeVar("_Llama", bound=llama_cpp.Llama)
 
-
-class _Field(Generic[_Value]):
+class _Field[Value]:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def __get__(self, internals: "Internals", _: object) -> _Value:
-        value: _Value = getattr(internals.llm, self._name)
+    def __get__(self, internals: Internals, _: object) -> Value:
+        value: Value = getattr(internals.llm, self._name)
         return value
 
-    def __set__(self, internals: "Internals", value: _Value) -> None:
+    def __set__(self, internals: Internals, value: Value) -> None:
         setattr(internals.llm, self._name, value)
 
 
@@ -46,21 +43,21 @@ class Internals:
         return Context(vars(self.llm)["_ctx"])
 
 
-def hooked(
+def hooked[Subclass: llama_cpp.Llama](
     *,
     model_params_made: Callable[[Any, llama_cpp.llama_model_params], None],
     context_params_made: Callable[[Any, llama_cpp.llama_context_params], None],
     model_loaded: Callable[[Any, Model], None],
     model_wanted: Callable[[Any], None],
     context_wanted: Callable[[Any], None],
-) -> Callable[[type[_Llama]], type[_Llama]]:
+) -> Callable[[type[Subclass]], type[Subclass]]:
     """Has a subclass told, with the object, whenever `Llama`'s code sets or reads these.
 
     The constructor has no arguments for what must be done between its steps, and its methods and
     chat handlers use the context without asking.
     """
 
-    def hook(cls: type[_Llama]) -> type[_Llama]:
+    def hook(cls: type[Subclass]) -> type[Subclass]:
         _watch(cls, "model_params", written=model_params_made)
         _watch(cls, "context_params", written=context_params_made)
         _watch(cls, "_model", model_wanted, lambda llm, model: model_loaded(llm, Model(model)))

@@ -45,7 +45,7 @@ class Model(_Wrapped):
     _field = "model"
 
     @classmethod
-    def of(cls, model: "ModelLike") -> "Model":
+    def of(cls, model: ModelLike) -> Model:
         if isinstance(model, Model):
             return cls(model.given)
         return cls(model._model if isinstance(model, llama_cpp.Llama) else model)
@@ -70,7 +70,7 @@ class Context(_Wrapped):
     _field = "ctx"
 
     @classmethod
-    def of(cls, context: "ContextLike") -> "Context":
+    def of(cls, context: ContextLike) -> Context:
         if isinstance(context, Context):
             return cls(context.given)
         return cls(context._ctx if isinstance(context, llama_cpp.Llama) else context)

@@ -100,5 +100,5 @@ def _write(tally: Tally, file: Output, progress: bool) -> Contents:
     return Contents(n_ngrams, n_followers, 4 * (n_ngrams * (MAX_ORDER + 1) + 2 * n_followers))
 
 
-def _bar(title: str, shown: bool, **settings: Any) -> "tqdm[NoReturn]":
+def _bar(title: str, shown: bool, **settings: Any) -> tqdm[NoReturn]:
     return tqdm(desc=title, disable=None if shown else True, **settings)

@@ -64,7 +64,7 @@ class Completion:
         usage = {"prompt_tokens": n_prompt, "completion_tokens": n_all - n_prompt}
         return reply | {"usage": usage | {"total_tokens": n_all}}
 
-    def chunks(self) -> Generator[Reply, None, None]:
+    def chunks(self) -> Generator[Reply]:
         yield from map(self._reply, self._pieces())
         self._store_state()
         yield self._reply(None, self._finish_reason)

@@ -16,7 +16,7 @@ from speculative_llama.errors import ArgumentError, BusyError, CallOrderError, S
 from speculative_llama.speculator import Speculator
 from speculative_llama.stats import SpeculativeStats
 
-TokenStream = Generator[int, Sequence[int] | None, None]
+TokenStream = Generator[int, Sequence[int] | None]
 
 
 class Decoder:

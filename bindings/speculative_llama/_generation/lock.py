@@ -2,19 +2,15 @@
 
 import threading
 from collections.abc import Generator
-from typing import TypeVar
 
 from speculative_llama.errors import BusyError, CallOrderError
 
-_Item = TypeVar("_Item")
-_Sent = TypeVar("_Sent")
-
 
 class ModelLock:
-    """`with turns.lock` waits for other threads, and `take` follows where the text may change.
+    """`with self.lock` waits for other threads, and `take` follows where the text may change.
 
     The lock is used directly because Ctrl-C can come between any two lines of a context manager
-    written in Python, which would leave it held. `with turns` is for brief calls that change no
+    written in Python, which would leave it held. `with self` is for brief calls that change no
     text, and also checks that the model is open.
     """
 
@@ -44,9 +40,9 @@ class ModelLock:
     def __exit__(self, *_: object) -> None:
         self.lock.release()
 
-    def stream(
-        self, steps: Generator[_Item, _Sent | None, None], _owner: object
-    ) -> Generator[_Item, _Sent | None, None]:
+    def stream[Item, Sent](
+        self, steps: Generator[Item, Sent | None], _owner: object
+    ) -> Generator[Item, Sent | None]:
         """Takes a turn for each step, since a reader may never come back for the next.
 
         Going on after another thread's turn would continue that thread's text, so it is refused.

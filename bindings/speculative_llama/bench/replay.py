@@ -8,7 +8,6 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
 
 import psutil
 from tabulate import tabulate
@@ -25,7 +24,6 @@ Step = Callable[[list[int]], tuple[Sequence[int], Sequence[int]]]
 # Starts a document.
 Drafter = Callable[[], Step]
 
-_Result = TypeVar("_Result")
 _DEFAULT_ROW_COST = 0.1
 _ROW_COST_RANGE = (0.005, 1.0)
 _BISECTIONS = 8
@@ -121,7 +119,7 @@ def play(documents: Documents, drafter: Drafter, n_bytes: int = 0) -> Score:
     return Score(steps, drafted, accepted, seconds, n_bytes + _resident())
 
 
-def _apart(function: Callable[..., _Result], *arguments: object) -> _Result:
+def _apart[Result](function: Callable[..., Result], *arguments: object) -> Result:
     """Runs it in a new process, whose memory is its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from speculative_llama.bench.generation import SAMPLING, SEED, Generation, Task
 from speculative_llama.bench.runner import Runner
@@ -37,7 +37,7 @@ class ServerRunner(Runner):
         env = {each: os.environ[each] for each in os.environ if not each.startswith("LLAMA_ARG_")}
         super().__init__(name, with_settings(command, settings) + access, env | _VARIABLES)
         self._resources.enter_context(folder)
-        client = httpx.Client(
+        client = httpx2.Client(
             base_url=f"http://{_HOST}:{port}",
             headers={"Authorization": f"Bearer {key}", "Connection": "close"},
             timeout=None,
@@ -55,7 +55,7 @@ class ServerRunner(Runner):
             response = self._client.post(
                 "/completion", json=request | sampling | {"cache_prompt": False}
             )
-        except httpx.TransportError:
+        except httpx2.TransportError:
             raise self._failure() from None
         request_seconds = time.perf_counter() - start
         if response.is_error:
@@ -71,7 +71,7 @@ class ServerRunner(Runner):
     def _wait_until_ready(self) -> None:
         deadline = time.monotonic() + _LOADING_SECONDS
         while self._process.poll() is None:
-            with contextlib.suppress(httpx.TransportError):
+            with contextlib.suppress(httpx2.TransportError):
                 if self._client.get("/health", timeout=5).is_success:
                     return
             if time.monotonic() > deadline:
@@ -81,7 +81,7 @@ class ServerRunner(Runner):
         raise self._failure()
 
 
-def _generation(response: httpx.Response, request_seconds: float) -> Generation:
+def _generation(response: httpx2.Response, request_seconds: float) -> Generation:
     reply = response.json()
     tokens, timings = reply.get("tokens", []), reply["timings"]
     decoded = (len(tokens) or timings["predicted_n"]) - 1

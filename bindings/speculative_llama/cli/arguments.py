@@ -5,12 +5,11 @@ import contextlib
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
 
 from speculative_llama.cli.model_files import NAMES, find_model
 from speculative_llama.model_settings import ModelSettings
 
-Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+type Subparsers = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def add_model_arguments(parser: argparse.ArgumentParser, flash_help: str = "on by default") -> None:

@@ -94,7 +94,7 @@ def _add_output_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _tokens(args: argparse.Namespace, vocabulary: "Vocabulary") -> Iterator["TokenArray"]:
+def _tokens(args: argparse.Namespace, vocabulary: Vocabulary) -> Iterator[TokenArray]:
     from speculative_llama._formats.ngram_texts import token_stream
     from speculative_llama._formats.readers import read_documents
 
@@ -102,7 +102,7 @@ def _tokens(args: argparse.Namespace, vocabulary: "Vocabulary") -> Iterator["Tok
     return token_stream(documents, vocabulary, args.threads)
 
 
-def _describe(contents: "Contents") -> None:
+def _describe(contents: Contents) -> None:
     print(f"n-grams:   {contents.n_ngrams:,}")
     print(f"followers: {contents.n_followers:,}")
     print(f"bytes:     {contents.n_bytes:,}")

@@ -101,9 +101,7 @@ def _read_prompt(argument: str) -> str:
     return prompt
 
 
-def _stream(
-    llm: "SpeculativeLlama", prompt: str, args: argparse.Namespace
-) -> Generator[str | None, None, None]:
+def _stream(llm: SpeculativeLlama, prompt: str, args: argparse.Namespace) -> Generator[str | None]:
     sampling = {name: getattr(args, name) for name in (*_SAMPLING, "max_tokens", "seed")}
     chunk: Any
     if args.raw:

@@ -23,7 +23,7 @@ from speculative_llama.server.settings import Settings
 from speculative_llama.server.worker import Worker
 
 
-def create_app(settings: Settings, catalog: CorpusBackend) -> FastAPI:
+def create_app(settings: Settings, corpora: CorpusBackend) -> FastAPI:
     """Loads the first model. The application closes it when it shuts down."""
 
     def cors(app: ASGIApp, **arguments: Any) -> ASGIApp:
@@ -45,7 +45,7 @@ def create_app(settings: Settings, catalog: CorpusBackend) -> FastAPI:
         cors=cors,
         router=_router(service.worker),
     )
-    app.state.service, app.state.catalog = service, catalog
+    app.state.service, app.state.corpora = service, corpora
     app.dependency_overrides[stock.get_server_settings] = own_settings
     app.dependency_overrides[stock.get_llama_proxy] = own_models
     return app

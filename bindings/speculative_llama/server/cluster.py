@@ -59,16 +59,16 @@ class Model:
 
     def __init__(self, settings: Settings, registry: Any) -> None:
         self._settings = settings
-        self._mirror = ReplicaCorpora(registry)
+        self._corpora = ReplicaCorpora(registry)
 
     async def __serve_build_asgi_app__(self) -> FastAPI:
-        app = create_app(self._settings, self._mirror)
+        app = create_app(self._settings, self._corpora)
         app.add_middleware(_naming, serve.get_replica_context().replica_id.unique_id)
-        self._following = asyncio.create_task(self._mirror.follow())
+        self._following = asyncio.create_task(self._corpora.follow())
         return app
 
     def __del__(self) -> None:
-        self._mirror.close()
+        self._corpora.close()
 
 
 def _naming(app: ASGIApp, replica: str) -> ASGIApp:

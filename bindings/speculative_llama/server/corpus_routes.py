@@ -41,17 +41,17 @@ class _AddRoute(_CorpusRoute):
         return super().failure(status, message) | {"corpus_id": "", "loaded_token_count": 0}
 
 
-async def _catalog(request: Request) -> Any:
-    return request.app.state.catalog
+async def _backend(request: Request) -> Any:
+    return request.app.state.corpora
 
 
-_Catalog = Annotated[CorpusBackend, Depends(_catalog)]
+_Backend = Annotated[CorpusBackend, Depends(_backend)]
 router = APIRouter(route_class=_CorpusRoute, dependencies=[Depends(authenticate)], tags=["Corpora"])
 
 
-async def add_corpus(body: AddCorpus, catalog: _Catalog) -> dict[str, Any]:
+async def add_corpus(body: AddCorpus, corpora: _Backend) -> dict[str, Any]:
     corpus_id = body.corpus_id or uuid.uuid4().hex
-    tokens = await catalog.add(corpus_id, body.file_path or body.documents or [])
+    tokens = await corpora.add(corpus_id, body.file_path or body.documents or [])
     return {
         "success": True,
         "corpus_id": corpus_id,
@@ -66,12 +66,12 @@ router.add_api_route(
 
 
 @router.post("/remove_external_corpus")
-async def remove_corpus(body: RemoveCorpus, catalog: _Catalog) -> dict[str, Any]:
-    await catalog.remove(body.corpus_id)
+async def remove_corpus(body: RemoveCorpus, corpora: _Backend) -> dict[str, Any]:
+    await corpora.remove(body.corpus_id)
     return {"success": True, "message": f"removed {body.corpus_id!r}"}
 
 
 @router.get("/list_external_corpora")
-async def list_corpora(catalog: _Catalog) -> dict[str, Any]:
-    counts = {corpus_id: corpus.tokens for corpus_id, corpus in (await catalog.listing()).items()}
+async def list_corpora(corpora: _Backend) -> dict[str, Any]:
+    counts = {corpus_id: corpus.tokens for corpus_id, corpus in (await corpora.listing()).items()}
     return {"success": True, "corpus_token_counts": counts, "message": ""}

@@ -111,7 +111,7 @@ class _Stream(EventSourceResponse):
 
 async def _respond(request: Request, body: Body) -> Response:
     service: Service = request.app.state.service
-    job = _Job(service, body, await request.app.state.catalog.local_files(body.corpus_ids))
+    job = _Job(service, body, await request.app.state.corpora.local_files(body.corpus_ids))
     # With the body read, the next message can only be the client's going away.
     departure = asyncio.ensure_future(request.receive())
     departure.add_done_callback(lambda _: None if departure.cancelled() else job.abandon())

@@ -56,7 +56,7 @@ class ReplicaCorpora:
         """Starts copying what is new, and gives it a moment to arrive."""
         try:
             self._wanted = await asyncio.wait_for(self.listing(), patience)
-        except (TimeoutError, RayError):
+        except TimeoutError, RayError:
             self._reachable = False
             return
         self._reachable = True

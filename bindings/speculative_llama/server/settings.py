@@ -1,13 +1,10 @@
 """llama-cpp-python's server settings, with ours added."""
 
-# llama-cpp-python derives flags from these annotations, and knows `Optional[X]` but not `X | None`.
-# ruff: noqa: UP045
-
 import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Optional, Self
+from typing import Any, Self
 
 import yaml
 from llama_cpp.server import settings as stock
@@ -19,11 +16,11 @@ _MIB = 2**20
 
 class ModelSettings(stock.ModelSettings):
     speculative: str = Field("auto", description="auto, none, or kinds separated by commas.")
-    speculative_options: Optional[dict[str, Any]] = Field(
+    speculative_options: dict[str, Any] | None = Field(
         None, description='Options of those kinds, as in {"draft_n_max": 4}.'
     )
-    draft_model_path: Optional[str] = Field(None, description="A GGUF file that drafts.")
-    cost_profile: Optional[str] = Field(None, description="Batch costs, in place of measured ones.")
+    draft_model_path: str | None = Field(None, description="A GGUF file that drafts.")
+    cost_profile: str | None = Field(None, description="Batch costs, in place of measured ones.")
     verify_kernel: bool = Field(True, description="Use our CPU kernel where it is faster.")
     logits_all: bool = Field(
         False, description="Allow logprobs, which keeps context x vocabulary floats (default: off)."
@@ -49,8 +46,8 @@ class ServerSettings(stock.ServerSettings):
         False, description="Fetch any URL that a request gives for an image (default: off)."
     )
     corpus: list[str] = Field([], description="Corpora to load at start, each PATH or ID=PATH.")
-    corpus_folder: Optional[str] = Field(None, description="Keeps added corpora across restarts.")
-    corpus_source_folder: Optional[str] = Field(
+    corpus_folder: str | None = Field(None, description="Keeps added corpora across restarts.")
+    corpus_source_folder: str | None = Field(
         None, description="The folder inside which a request's file_path may lie."
     )
     max_body_bytes: int = Field(8 * _MIB, ge=1, description="The largest request body.")

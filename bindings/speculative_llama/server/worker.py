@@ -3,9 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
-
-_Result = TypeVar("_Result")
+from typing import Any
 
 
 class Worker:
@@ -23,7 +21,7 @@ class Worker:
     def waiting(self) -> int:
         return max(len(self._unfinished) - 1, 0)
 
-    def submit(self, work: Callable[[], _Result]) -> asyncio.Future[_Result]:
+    def submit[Result](self, work: Callable[[], Result]) -> asyncio.Future[Result]:
         """Cancelling the result takes the work out of the queue, unless it has begun."""
         future = self._thread.submit(work)
         self._unfinished.add(future)

@@ -87,9 +87,8 @@ speculative_status speculative_process_batch(speculative_handle *handle,
 
 speculative_status speculative_accept(speculative_handle *handle, int32_t seq_id,
                                       uint32_t n_accepted) {
-    return with_handle(handle, [&](speculative_handle &self) {
-        self.loop.accept(seq_id, n_accepted);
-    });
+    return with_handle(handle,
+                       [&](speculative_handle &self) { self.loop.accept(seq_id, n_accepted); });
 }
 
 speculative_status speculative_save_state(speculative_handle *handle, int32_t seq_id,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/files.h"
 #include "base/token.h"
 
 #include <cstring>
@@ -52,10 +53,8 @@ class IndexFile {
     }
 
     // Starts to fetch the text around a row's position.
-    void prefetch([[maybe_unused]] uint32_t row) const {
-#if defined(__GNUC__)
-        __builtin_prefetch(text_ + (size_t{position(row)} * header_.token_bytes) - 1);
-#endif
+    void prefetch(uint32_t row) const {
+        speculative::prefetch(text_ + (size_t{position(row)} * header_.token_bytes) - 1);
     }
 
   private:

@@ -257,9 +257,8 @@ CountTable::Top CountTable::Followers::top() const {
 uint32_t CountTable::Followers::count_of(Token token) const {
     const auto lower = [&](Follower follower) { return follower.token < token; };
     const auto same = [&](Follower follower) { return follower.token == token; };
-    const auto found = summary_ != nullptr
-                                ? std::partition_point(all_.begin(), all_.end(), lower)
-                                : std::find_if(all_.begin(), all_.end(), same);
+    const auto found = summary_ != nullptr ? std::partition_point(all_.begin(), all_.end(), lower)
+                                           : std::find_if(all_.begin(), all_.end(), same);
     return found != all_.end() && same(*found) ? found->count : 0;
 }
 
