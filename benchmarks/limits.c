@@ -4,8 +4,8 @@
 #include <omp.h>
 #include <stddef.h>
 
-/* Each thread reads its part as several streams, and prefetches each. */
-double read_rate(const char *bytes, size_t size, int n_streams, int n_threads) {
+/* Each thread reads its part as several streams, and prefetches each by `lead` bytes, if any. */
+double read_rate(const char *bytes, size_t size, int n_streams, int lead, int n_threads) {
     const size_t page = 4096;
     /* An odd number of lines, so that the streams meet different sets of the caches. */
     const size_t length = (size / n_threads / n_streams / page - 2) * page + 17 * 64;
@@ -16,7 +16,11 @@ double read_rate(const char *bytes, size_t size, int n_streams, int n_threads) {
         for (size_t at = 0; at < length; at += 64) {
             for (int stream = 0; stream < n_streams; ++stream) {
                 const char *line = part + stream * length + at;
-                __builtin_prefetch(line + page, 0, 2);
+                if (lead >= (int)page) {
+                    __builtin_prefetch(line + lead, 0, 2);
+                } else if (lead > 0) {
+                    __builtin_prefetch(line + lead, 0, 3);
+                }
                 (void)*(const volatile char *)line;
             }
         }

@@ -1,11 +1,13 @@
 """What a step has to do, and how fast this machine could do it at best."""
 
 import ctypes
+import itertools
 import mmap
 import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import gguf
 import numpy as np
@@ -58,19 +60,21 @@ class Machine:
         memory.madvise(mmap.MADV_HUGEPAGE)
         self._bytes = np.frombuffer(memory, np.uint8)
         self._bytes[:] = 1
-        self._n_streams = max((1, 2, 4), key=lambda n: max(self._read_rate(n) for _ in range(5)))
+        ways = [*itertools.product((1, 2, 4, 8), (0, 512, 2048, 4096))]
+        ways.sort(key=lambda way: -median(self._read_rate(*way) for _ in range(5)))
+        self._best_ways = ways[:3]
 
     def bandwidth(self) -> float:
-        """Bytes read in a second, with the best number of streams."""
-        return self._read_rate(self._n_streams)
+        """Bytes read in a second, with the best number of streams and lead of prefetches."""
+        return max(self._read_rate(*way) for way in self._best_ways)
 
     def peak(self, instruction_set: str) -> float:
         """8-bit multiplications in a second."""
         return self._rate(f"multiply_rate_{instruction_set.replace('-', '_')}")
 
-    def _read_rate(self, n_streams: int) -> float:
+    def _read_rate(self, n_streams: int, lead: int) -> float:
         address, size = ctypes.c_void_p(self._bytes.ctypes.data), ctypes.c_size_t(self._SIZE)
-        return self._rate("read_rate", address, size, n_streams)
+        return self._rate("read_rate", address, size, n_streams, lead)
 
     def _rate(self, name: str, *arguments: object) -> float:
         function = self._library[name]

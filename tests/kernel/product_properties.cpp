@@ -112,10 +112,10 @@ void check_packed(ggml_tensor *weights, const Batch &batch, const Floats &ours, 
         speculative::kernel::pack_when_used(*weights, /*spare_memory=*/0);
     }
     CHECK(multiply(weights, batch, 2) == ours);
-    // Whole tiles must come from the copy.
+    // Whole tiles, four at a time, must come from the copy.
     for (size_t matrix = 0; matrix < size; matrix += weights->nb[2]) {
         std::memset(static_cast<char *>(mapped) + matrix, 0,
-                    weights->ne[1] / 32 * 32 * weights->nb[1]);
+                    weights->ne[1] / 128 * 128 * weights->nb[1]);
     }
     CHECK(multiply(weights, batch, 1) == ours);
     ggml_backend_buffer_free(weights->buffer);
@@ -162,7 +162,7 @@ bool check_case(const Format &format, const char *set, bool has_experts, Random 
     const int step = std::max<int>(ggml_blck_size(format.type), 8);
     const int length = step * random.between(1, (step == 8 ? 256 : 1024) / step);
     const int n_outputs =
-        random.one_in(2) ? 16 * random.between(1, has_experts ? 4 : 20) : random.between(1, 70);
+        random.one_in(2) ? 16 * random.between(1, has_experts ? 12 : 20) : random.between(1, 70);
     const int n_matrices = has_experts || random.one_in(6) ? random.between(1, 4) : 1;
     const int n_planes = n_matrices * (random.one_in(5) ? 2 : 1);
     const int n_rows = n_planes * random.between(1, random.one_in(3) ? 70 / n_planes : 17);

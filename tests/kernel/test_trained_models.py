@@ -10,6 +10,7 @@ import pytest
 
 from speculative_llama import SpeculativeLlama
 from speculative_llama._compat.graph_room import keep_graph_in_room
+from speculative_llama._compat.objects import Model
 from tests.kernel.support import RUNNABLE, all_logits, load, needs_kernel, sampled_logits
 from tests.support import PROFILE, assert_speculated, context
 from tools.models import QUANTS, model_file
@@ -44,7 +45,7 @@ def test_logits_depend_on_neither_batch_nor_threads(name, cache):
     for kernel in RUNNABLE:
         model = load(model_file(name, "Q4_K_M"), kernel)
         fields = {"flash_attn_type": int(flash), "type_k": kind, "type_v": kind}
-        keep_graph_in_room(model, llama_cpp.llama_context_params(**fields))
+        keep_graph_in_room(Model(model), llama_cpp.llama_context_params(**fields))
         alone, *others = (
             all_logits(
                 context(model, n_threads=n_threads, n_threads_batch=n_threads, **fields),
@@ -99,7 +100,7 @@ def perplexity(model, n_tokens):
 def test_perplexity_is_within_half_a_percent_of_stock(name, quant, n_tokens):
     stock = perplexity(load(model_file(name, quant)), n_tokens)
     # Both sets with VNNI round alike.
-    for kernel in ("avx2", "auto"):
+    for kernel in {RUNNABLE[0], RUNNABLE[-1]}:
         ours = perplexity(load(model_file(name, quant), kernel), n_tokens)
         print(f"{name} {quant}: {stock:.4f} with llama.cpp's kernels, {ours:.4f} with {kernel}")
         assert ours != stock and ours == pytest.approx(stock, rel=0.005)

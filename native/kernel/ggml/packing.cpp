@@ -121,13 +121,13 @@ void pack_tiles(const ggml_tensor &weights, const Copy &copy, Run tiles) {
     constexpr size_t kMostResident = size_t{4} << 20U;
     const Product &product = *product_for(*copy.tag.routines, weights);
     const size_t width = tile_width(*copy.tag.routines);
-    const size_t in_matrix = extent(weights, 1) / width;
+    const size_t in_matrix = n_packable(extent(weights, 1) / width);
     Run resident{SIZE_MAX, 0};
     for (size_t tile = tiles.begin; tile < tiles.end; ++tile) {
-        const size_t at =
-            tile / in_matrix * weights.nb[2] + tile % in_matrix * width * weights.nb[1];
-        product.pack(row_of(weights, 0) + at, weights.nb[1],
-                     extent(weights, 0) / product.block_size, copy.memory + at);
+        const size_t matrix = tile / in_matrix * weights.nb[2];
+        const size_t at = matrix + tile % in_matrix * width * weights.nb[1];
+        product.pack({row_of(weights, 0) + matrix, tile % in_matrix}, weights.nb[1],
+                     extent(weights, 0) / product.block_size, in_matrix, copy.memory + matrix);
         resident = {std::min(resident.begin, at), at + width * weights.nb[1]};
         if (resident.end - resident.begin >= kMostResident) {
             drop_pages(weights, copy.memory, std::exchange(resident, {SIZE_MAX, 0}));
@@ -139,7 +139,8 @@ void pack_tiles(const ggml_tensor &weights, const Copy &copy, Run tiles) {
 void pack(const ggml_tensor &weights, Copy &copy) {
     constexpr size_t kMaxThreads = 4;
     constexpr size_t kBytesPerThread = size_t{1} << 20U;
-    const size_t n_tiles = extent(weights, 1) / tile_width(*copy.tag.routines) * extent(weights, 2);
+    const size_t n_tiles =
+        n_packable(extent(weights, 1) / tile_width(*copy.tag.routines)) * extent(weights, 2);
     const size_t n_threads =
         std::clamp<size_t>(std::min<size_t>(std::thread::hardware_concurrency(),
                                             ggml_nbytes(&weights) / kBytesPerThread),

@@ -89,6 +89,7 @@ class Multiplication : Layout {
           n_tiles_(divide_up(extent(weights, 1), width)) {
         const TensorTag *tag = tag_of(&weights);
         packed_ = tag != nullptr ? tag->packed.load() : nullptr;
+        n_packed_ = packed_ != nullptr ? n_packable(extent(weights, 1) / width) : 0;
     }
 
     void run() const {
@@ -182,7 +183,7 @@ class Multiplication : Layout {
     struct Place {
         const Pass *pass;
         size_t first; // row of the matrix
-        const char *tile;
+        TilePlace tile;
     };
 
     // All passes over one matrix take a band of tiles in turn, which stays in the cache meanwhile.
@@ -193,8 +194,8 @@ class Multiplication : Layout {
         item -= start * n_passes;
         const Pass *pass = at<Pass>(passes) + item / band;
         const size_t first = (start + item % band) * width;
-        const char *matrices = packed_ != nullptr && is_whole(first) ? packed_ : row_of(weights, 0);
-        return {pass, first, matrices + pass->matrix * weights.nb[2] + first * weights.nb[1]};
+        const char *matrices = first < n_packed_ * width ? packed_ : row_of(weights, 0);
+        return {pass, first, {matrices + pass->matrix * weights.nb[2], start + item % band}};
     }
 
     bool is_whole(size_t first) const { return first + width <= extent(weights, 1); }
@@ -202,7 +203,7 @@ class Multiplication : Layout {
     void multiply(const Place &place, const Place &next) const {
         const Tile tile{place.tile,
                         weights.nb[1],
-                        packed_ != nullptr,
+                        place.tile.index < n_packed_ ? n_packed_ : 0,
                         n_blocks,
                         next.tile,
                         at<const char *>(rows) + place.pass->first,
@@ -220,15 +221,22 @@ class Multiplication : Layout {
     void multiply_odd_rows(const Tile &odd) const {
         const size_t count = extent(weights, 1) - odd.first;
         char *const spare = thread_.workspace() + thread_.index() * spare_size;
-        std::memcpy(spare, odd.weights, count * odd.stride);
+        std::memcpy(spare, odd.weights.matrix + odd.first * odd.stride, count * odd.stride);
         std::memset(spare + count * odd.stride, 0, (width - count) * odd.stride);
         std::array<std::array<float, kMaxTileWidth>, kPassRows> results;
         std::array<float *, kPassRows> places_of_results;
         for (size_t row = 0; row < odd.n_rows; ++row) {
             places_of_results[row] = results[row].data();
         }
-        product.multiply({spare, odd.stride, false, n_blocks, odd.next, odd.rows,
-                          places_of_results.data(), 0, odd.n_rows});
+        product.multiply({{spare, 0},
+                          odd.stride,
+                          0,
+                          n_blocks,
+                          odd.next,
+                          odd.rows,
+                          places_of_results.data(),
+                          0,
+                          odd.n_rows});
         for (size_t row = 0; row < odd.n_rows; ++row) {
             std::copy_n(results[row].data(), count, odd.outputs[row] + odd.first);
         }
@@ -239,6 +247,7 @@ class Multiplication : Layout {
     char *const memory_;
     const uint32_t n_tiles_; // in a matrix
     const char *packed_;
+    size_t n_packed_; // of a matrix's tiles
 };
 
 void compute(const Routines &routines, ggml_tensor &node, const ThreadContext &thread) {

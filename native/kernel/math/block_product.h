@@ -18,7 +18,7 @@ class BlockProduct {
     using Scale = Scaling<V, Format>;
 
   public:
-    using Activations = typename Scale::Activations;
+    using Activations = Scale::Activations;
     static constexpr size_t kBytes = kTileVectors * V::kLanes * Format::kBytes;
 
     // The block has this `index` in each of the `rows`.
@@ -29,8 +29,8 @@ class BlockProduct {
 
     // There are `Rows` rows, or more if HasMore. Unrolled any further, the code would outgrow the
     // processor's cache of decoded instructions.
-    template <size_t Rows, bool HasMore>
-    KERNEL_INLINE void add_to(Sums<V> *sums, Fetcher<V> &fetcher) const {
+    template <size_t Rows, bool HasMore, typename AnyFetcher>
+    KERNEL_INLINE void add_to(Sums<V> *sums, AnyFetcher &fetcher) const {
         constexpr size_t kAtOnce = Format::kGroups == 1 ? 1 : 2;
         KERNEL_NO_UNROLL
         for (size_t pair = 0; pair < Format::kGroups / kAtOnce; ++pair) {
@@ -62,8 +62,8 @@ class BlockProduct {
     }
 
     // The first rows take each word as it is unpacked, which hides that work.
-    template <size_t Rows, bool HasMore>
-    KERNEL_INLINE void add_group(size_t index, Sums<V> *sums, Fetcher<V> &fetcher) const {
+    template <size_t Rows, bool HasMore, typename AnyFetcher>
+    KERNEL_INLINE void add_group(size_t index, Sums<V> *sums, AnyFetcher &fetcher) const {
         // Loading a word again costs less than the spill by which the compiler would keep it.
         const char *packed = packed_;
         asm("" : "+r"(packed) : "r"(index));

@@ -17,7 +17,7 @@ class TileProduct {
 
   private:
     using OfBlock = BlockProduct<V, Format>;
-    using Activations = typename OfBlock::Activations;
+    using Activations = OfBlock::Activations;
 
     static void quantize(const float *values, size_t n_blocks, char *activations) {
         auto *blocks = reinterpret_cast<Activations *>(activations);
@@ -28,6 +28,20 @@ class TileProduct {
 
     // The blocks of a tile that is read in place are packed so many at a time.
     static constexpr size_t kRun = Format::kBlocking == Blocking::small ? 8 : 1;
+
+    // An AMD Zen 3 reads four streams a quarter faster than one, so a packed matrix's blocks are
+    // dealt out to four parts of it in turn. Processors with AVX-512 have reached their bandwidth
+    // with one.
+    static constexpr size_t kStreams = V::kLanes == 8 ? kMaxStreams : 1;
+
+    // Of a block, counted through the matrix.
+    static KERNEL_INLINE size_t offset_of(size_t block, size_t stream_size) {
+        return block % kStreams * stream_size + block / kStreams * OfBlock::kBytes;
+    }
+
+    static KERNEL_INLINE const char *in_place(TilePlace tile, size_t stride) {
+        return tile.matrix + tile.index * kTileVectors * V::kLanes * stride;
+    }
 
     // Meanwhile it fetches as many bytes as it writes.
     static __attribute__((noinline)) void pack_blocks(const char *weights, size_t stride,
@@ -44,46 +58,67 @@ class TileProduct {
         }
     }
 
-    static void pack(const char *weights, size_t stride, size_t n_blocks, char *packed) {
-        pack_blocks(weights, stride, n_blocks, {weights + n_blocks * OfBlock::kBytes, 0}, packed);
-        if constexpr (Format::kSplitBits > 0) {
-            for (size_t block = 0; block < n_blocks; ++block) {
-                Recoded<V, Format>::recode(packed + block * OfBlock::kBytes);
+    static void pack(TilePlace tile, size_t stride, size_t n_blocks, size_t n_packed,
+                     char *matrix) {
+        const char *weights = in_place(tile, stride);
+        const size_t size = n_blocks * OfBlock::kBytes;
+        for (size_t block = 0; block < n_blocks; ++block) {
+            char *packed =
+                matrix + offset_of(tile.index * n_blocks + block, n_packed / kStreams * size);
+            pack_blocks(weights + block * Format::kBytes, stride, 1,
+                        {weights + size + block * OfBlock::kBytes, 0}, packed);
+            if constexpr (Format::kSplitBits > 0) {
+                Recoded<V, Format>::recode(packed);
             }
+        }
+    }
+
+    // What to fetch while a packed block is multiplied. With few rows, memory decides the time, and
+    // all streams are kept busy. Small blocks do that by themselves.
+    template <size_t Rows>
+    static KERNEL_INLINE auto fetcher_for(const Tile &tile, size_t block, size_t stream_size) {
+        constexpr bool kIsParallel = Rows < kRowsAtOnce && kStreams > 1 && Format::kGroups > 1;
+        constexpr size_t kLead = kIsParallel ? kStreams : 2048 / OfBlock::kBytes + 2;
+        const bool is_in_tile = block + kLead < tile.n_blocks;
+        const TilePlace place = is_in_tile ? tile.weights : tile.next;
+        const size_t ahead = (place.index - (is_in_tile ? 0 : 1)) * tile.n_blocks + block + kLead;
+        if constexpr (kIsParallel) {
+            return ParallelFetcher<V, kStreams>{place.matrix + ahead * OfBlock::kBytes / kStreams,
+                                                stream_size};
+        } else {
+            return Fetcher<V>{place.matrix + offset_of(ahead, stream_size), 0};
         }
     }
 
     template <typename Encoding, size_t Rows, bool HasMore>
     static __attribute__((noinline)) void multiply_rows(const Tile &given) {
-        constexpr size_t kLead = OfBlock::kBytes + 2048;
         const Tile tile = given;
         const size_t n_rows = HasMore ? tile.n_rows : Rows;
-        const size_t size = tile.n_blocks * OfBlock::kBytes;
+        const size_t stream_size = tile.n_packed / kStreams * tile.n_blocks * OfBlock::kBytes;
         Sums<V> sums[(HasMore ? kPassRows : Rows) * kTileVectors];
         for (size_t i = 0; i < n_rows * kTileVectors; ++i) {
             sums[i] = {F32<V>{}, F32<V>{}};
         }
         alignas(kCacheLine) char transposed[kRun * OfBlock::kBytes];
-        for (size_t first = 0; first < tile.n_blocks; first += kRun) {
-            const size_t at = first * OfBlock::kBytes;
-            const size_t count =
-                kRun == 1 || first + kRun <= tile.n_blocks ? kRun : tile.n_blocks - first;
-            // A packed tile is read in order, and a short lead will do. Another is read across its
-            // rows, and must have arrived as a whole; each stage fetches half of the next one.
-            const char *packed = tile.weights + at;
-            Fetcher<V> fetcher{at + kLead < size ? packed + kLead : tile.next + (at + kLead - size),
-                               0};
-            if (!tile.is_packed) {
-                pack_blocks(tile.weights + first * Format::kBytes, tile.stride, count,
-                            {tile.next + at, 1}, transposed);
-                packed = transposed;
-                fetcher = {tile.next + at + count * OfBlock::kBytes / 2, 1};
+        KERNEL_NO_UNROLL
+        for (size_t block = 0; block < tile.n_blocks; ++block) {
+            const char *packed = tile.weights.matrix +
+                                 offset_of(tile.weights.index * tile.n_blocks + block, stream_size);
+            auto fetcher = fetcher_for<Rows>(tile, block, stream_size);
+            if (__builtin_expect(tile.n_packed == 0, 0)) {
+                // It is read across its rows, so the next tile must have arrived as a whole.
+                const char *next = in_place(tile.next, tile.stride) + block * OfBlock::kBytes;
+                if (const size_t n_left = tile.n_blocks - block; block % kRun == 0) {
+                    pack_blocks(in_place(tile.weights, tile.stride) + block * Format::kBytes,
+                                tile.stride, n_left < kRun ? n_left : kRun, {next, 1}, transposed);
+                }
+                packed = transposed + block % kRun * OfBlock::kBytes;
+                // Each stage fetches half of it.
+                fetcher.aim_at_half(next + (kRun - block % kRun) * OfBlock::kBytes / 2,
+                                    OfBlock::kBytes);
             }
-            KERNEL_NO_UNROLL
-            for (size_t i = 0; i < count; ++i, packed += OfBlock::kBytes) {
-                BlockProduct<V, Encoding>(packed, first + i, tile.rows, n_rows)
-                    .template add_to<Rows, HasMore>(sums, fetcher);
-            }
+            BlockProduct<V, Encoding>(packed, block, tile.rows, n_rows)
+                .template add_to<Rows, HasMore>(sums, fetcher);
         }
         for (size_t i = 0; i < n_rows * kTileVectors; ++i) {
             const F32<V> total = sums[i].total;
@@ -102,7 +137,7 @@ class TileProduct {
 
     static void multiply(const Tile &tile) {
         if constexpr (Format::kSplitBits > 0) {
-            if (tile.is_packed) {
+            if (tile.n_packed > 0) {
                 multiply_as<Recoded<V, Format>>(tile);
                 return;
             }

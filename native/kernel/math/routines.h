@@ -14,13 +14,26 @@ constexpr size_t kPassRows = 32;
 constexpr size_t kTileVectors = 2;
 constexpr size_t kMaxTileWidth = 32;
 
+// A packed matrix has up to so many streams, of equal length. Tiles that are left over stay in
+// place.
+constexpr size_t kMaxStreams = 4;
+constexpr size_t n_packable(size_t n_tiles) {
+    return n_tiles - n_tiles % kMaxStreams;
+}
+
+// Tile number `index` of a matrix.
+struct TilePlace {
+    const char *matrix;
+    size_t index;
+};
+
 // A tile of weights, and the batch rows to multiply it with.
 struct Tile {
-    const char *weights;
+    TilePlace weights;
     size_t stride;           // in bytes, between weight rows
-    bool is_packed;          // by Product::pack
+    size_t n_packed;         // the matrix's packed tiles, if this is one; else 0
     size_t n_blocks;         // in a row
-    const char *next;        // the tile to fetch into the cache meanwhile
+    TilePlace next;          // to fetch into the cache meanwhile
     const char *const *rows; // from Product::quantize
     float *const *outputs;   // for each row, where the matrix's results start
     size_t first;            // the tile's place in those results
@@ -34,8 +47,8 @@ struct Product {
     size_t activation_size; // in bytes, of one block of one row
     void (*quantize)(const float *values, size_t n_blocks, char *activations);
     void (*multiply)(const Tile &tile);
-    // Copies a tile, in as many bytes, into the order in which `multiply` reads it.
-    void (*pack)(const char *weights, size_t stride, size_t n_blocks, char *packed);
+    // Copies a tile to where `multiply` reads it, in a packed matrix of as many bytes.
+    void (*pack)(TilePlace weights, size_t stride, size_t n_blocks, size_t n_packed, char *packed);
 };
 
 // Heads of attention, and the cache's cells, come in multiples of this.

@@ -22,13 +22,13 @@
 namespace speculative::kernel {
 
 template <typename V>
-using F32 = typename V::F32;
+using F32 = V::F32;
 template <typename V>
-using F64 = typename V::F64;
+using F64 = V::F64;
 template <typename V>
-using I32 = typename V::I32;
+using I32 = V::I32;
 template <typename V>
-using U32 = typename V::U32;
+using U32 = V::U32;
 
 constexpr size_t kCacheLine = 64;
 
@@ -65,6 +65,9 @@ struct Fetcher {
     const char *next;
     size_t halving; // 1 to fetch half as much as asked, or else 0
 
+    // Has it fetch only half of the `n_bytes` that it will be asked for, from `start` on.
+    KERNEL_INLINE void aim_at_half(const char *start, size_t /*n_bytes*/) { *this = {start, 1}; }
+
     // Step number `step` of those that together fetch `Bytes`.
     template <size_t Bytes, size_t Steps>
     KERNEL_INLINE void fetch(size_t step) {
@@ -74,6 +77,30 @@ struct Fetcher {
             prefetch<V>(next);
             next += (line + 1 < kLines ? kCacheLine : Bytes - line * kCacheLine) >> halving;
         }
+    }
+};
+
+// The same for several streams that lie `apart`, a line of each in turn.
+template <typename V, size_t Streams>
+struct ParallelFetcher {
+    const char *next;
+    size_t apart;
+
+    // The streams then overlap.
+    KERNEL_INLINE void aim_at_half(const char *start, size_t n_bytes) {
+        *this = {start, (n_bytes / 2 - n_bytes / Streams) / (Streams - 1)};
+    }
+
+    template <size_t Bytes, size_t Steps>
+    KERNEL_INLINE void fetch(size_t step) {
+        constexpr size_t kShare = Bytes / Streams;
+        constexpr size_t kRounds = (kShare + kCacheLine - 1) / kCacheLine;
+        constexpr size_t kLines = kRounds * Streams;
+        KERNEL_UNROLL
+        for (size_t line = kLines * step / Steps; line < kLines * (step + 1) / Steps; ++line) {
+            prefetch<V>(next + line % Streams * apart + line / Streams * kShare / kRounds);
+        }
+        next += step + 1 == Steps ? kShare : 0;
     }
 };
 
