@@ -101,6 +101,7 @@ def _look_up(vocabulary: Vocabulary, index: Path, queries: Path) -> None:
         *_NATIVE.glob("src/store/corpus/*.cpp"),
         *_NATIVE.glob("src/drafters/planned/corpus_*.cpp"),
         _NATIVE / "src/plan/evidence.cpp",
+        _NATIVE / "src/base/truncation_guard.cpp",
     ]
     sources.append(Path(__file__).with_name("corpus_lookup.cpp"))
     flags = ["-std=c++20", "-O3", f"-I{_NATIVE / 'src'}", f"-I{_NATIVE / 'include'}"]

@@ -156,7 +156,8 @@ SPECULATIVE_API speculative_status speculative_corpora_init(const struct llama_v
  * Loads the contents of a file from `speculative corpus build`, under an id of 1 to 255 bytes that
  * is not in use. The bytes are borrowed until the id is removed, so map the file. A damaged index
  * gets SPECULATIVE_ERROR_FILE, and another vocabulary's SPECULATIVE_ERROR_INCOMPATIBLE. At most
- * 256 are loaded at a time. Since 1.2.
+ * 256 are loaded at a time. The first call installs a handler of SIGBUS, under which a mapped index
+ * that has been cut short reads as zeros; it passes on any other. Since 1.2.
  */
 SPECULATIVE_API speculative_status speculative_corpora_add(speculative_corpora *corpora,
                                                            const char *id, const uint8_t *index,
@@ -252,7 +253,7 @@ speculative_inspect_model(const speculative_config *config, const struct llama_m
 /* The host's side of a handle. The contexts are the host's and must outlive it. Since 1.0. */
 typedef struct speculative_host {
     uint32_t struct_size;
-    uint32_t n_outputs_max; /* as the target context was made: llama.cpp cannot be asked */
+    uint32_t n_outputs_max; /* a limit below the target context's own, or 0 */
     struct llama_context *target;
     struct llama_context *draft; /* or null; only the handle may use it from here on */
     const char *profile;         /* from speculative_get_info, or null to measure one if needed */

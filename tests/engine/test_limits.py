@@ -1,8 +1,10 @@
 """Small batches, few outputs and small contexts are chunked, clamped or refused."""
 
+import llama_cpp
 import pytest
 
 from speculative_llama import ArgumentError, DecodeError, IncompatibleError, Speculator
+from tests import support
 from tests.engine.setups import EVERYTHING, MEMORIES, WITH_MODELS, Setup, on, plain_text
 from tests.support import assert_speculated, context, driven_tokens, isolated, load, sampler
 
@@ -64,3 +66,24 @@ def test_every_cell_of_the_context_is_used_before_it_is_full(setup):
         spec.eval(text[256:257])
     assert driven_tokens(spec, 60, prompt=text[:100]) == text[100:160]
     assert_speculated(spec.stats())
+
+
+@pytest.mark.parametrize(
+    ("model", "kind", "draft"),
+    [
+        ("dense", "draft-simple", "dense-draft"),
+        ("dense", "draft-eagle3", "eagle3"),
+        ("dense", "draft-dflash", "dflash"),
+        ("dense", "draft-dspark", "dspark"),
+        ("hybrid-mtp", "draft-mtp", None),
+    ],
+)
+@isolated
+def test_a_draft_context_with_few_outputs_drafts(model, kind, draft):
+    target = support.context(support.load(model, mtp=not draft))
+    fields = {"ctx_other": target.ctx, "n_outputs_max": 3 if "ds" in kind or "df" in kind else 1}
+    fields |= {} if draft else {"ctx_type": llama_cpp.LLAMA_CONTEXT_TYPE_MTP}
+    second = support.context(draft or target.model, **fields)
+    spec = Speculator(target, kind, draft=second, profile=support.PROFILE)
+    assert support.driven_tokens(spec, 80) == support.plain_tokens(model, 80)
+    support.assert_speculated(spec.stats())

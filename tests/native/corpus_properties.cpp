@@ -4,6 +4,7 @@
 #include "check.h"
 
 // One translation unit compiles in a third of the time.
+#include "base/truncation_guard.cpp"
 #include "drafters/planned/corpus_matches.cpp"
 #include "drafters/planned/corpus_source.cpp"
 #include "plan/evidence.cpp"

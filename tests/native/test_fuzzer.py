@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from speculative_llama import runtime_info
 from speculative_llama._formats.index_builder import build_index
 from speculative_llama._formats.vocabulary import Vocabulary
-from speculative_llama._native import cdef, runtime_info
+from speculative_llama._native import cdef
 from speculative_llama.speculator import Rollback
 from tests.models import model_path
 from tests.native.installation import build_consumer, run_program

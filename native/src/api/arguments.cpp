@@ -27,12 +27,14 @@ Request read_request(const speculative_request *given, const Corpora &corpora) {
     const auto fields = read_struct(given, "request");
     require(std::isfinite(fields.temperature), SPECULATIVE_ERROR_ARGUMENT,
             "the temperature is not a number");
-    check_flags(fields.flags, SPECULATIVE_REQUEST_PRIVATE | SPECULATIVE_REQUEST_UNSAVED);
-    const bool is_private = (fields.flags & SPECULATIVE_REQUEST_PRIVATE) != 0;
+    constexpr uint32_t kPrivate = SPECULATIVE_REQUEST_PRIVATE;
+    constexpr uint32_t kUnsaved = SPECULATIVE_REQUEST_UNSAVED;
+    check_flags(fields.flags, kPrivate | kUnsaved);
+    const bool is_private = (fields.flags & kPrivate) != 0;
     return {.sampling = {fields.temperature, fields.seed},
             .max_tokens = fields.max_tokens,
             .scope = is_private ? Scope() : read_scope(fields.scope).value_or(""),
-            .may_be_saved = (fields.flags & SPECULATIVE_REQUEST_UNSAVED) == 0,
+            .may_be_saved = (fields.flags & kUnsaved) == 0,
             .corpus_choice = read_choice(corpora, fields.corpus_ids, fields.n_corpus_ids)};
 }
 

@@ -18,8 +18,8 @@ struct CloseFile {
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
 // Absolute and through every link, so that it means the same file after a change of directory, and
-// to every process that takes its lock. The file need not exist.
-Path real_path(const std::string &utf8);
+// to every process that takes its lock. The name is UTF-8. The file need not exist.
+Path real_path(const std::string &name);
 
 std::string utf8(const Path &path);
 

@@ -1,6 +1,7 @@
 #include "llama/context.h"
 
 #include "base/error.h"
+#include "llama/private/internals.h"
 
 #include <algorithm>
 
@@ -8,7 +9,8 @@ namespace speculative {
 
 Context::Context(llama_context *context, uint32_t n_outputs_max, uint32_t n_spare)
     : context_(context), n_vocab_(llama_vocab_n_tokens(vocab())),
-      n_outputs_(n_outputs_max == 0 ? n_batch() : std::min<size_t>(n_outputs_max, n_batch())),
+      n_outputs_(std::min<size_t>(
+          {n_batch(), n_outputs_allowed(context), n_outputs_max == 0 ? n_batch() : n_outputs_max})),
       n_spare_(n_spare), staged_(llama_batch_ext_init(context)),
       zero_state_(llama_model_n_embd_out(model())) {
     require(n_spare < llama_n_seq_max(context) && n_spare < kMaxBranches,

@@ -83,6 +83,9 @@ llama_token_data_array RowSampler::apply(llama_sampler *sampler, int32_t row) {
     llama_sampler_apply(sampler, &array);
     require(static_cast<size_t>(array.selected) < array.size, SPECULATIVE_ERROR_ARGUMENT,
             "the sampler picked no token; end its chain with greedy, dist or mirostat");
+    // A grammar would abort on accepting a token that it has forbidden.
+    require(array.data[array.selected].logit > -INFINITY, SPECULATIVE_ERROR_ARGUMENT,
+            "no token is possible here; correct the grammar or the biases");
     return array;
 }
 

@@ -28,7 +28,7 @@ llama_context_params random_params(Dice &dice) {
 
 bool init(Host &host, RandomConfig &config) {
     speculative_host fields{};
-    fields.n_outputs_max = host.params.n_outputs_max;
+    fields.n_outputs_max = host.dice.pick({0U, host.params.n_outputs_max});
     fields.n_branch_seqs = host.spoil() ? host.dice.pick({host.params.n_seq_max, UINT32_MAX})
                                         : host.params.n_seq_max - host.sequences.size();
     fields.corpora = host.dice.one_in(4) ? nullptr : host.corpora;
@@ -120,6 +120,7 @@ bool set_up(Host &host) {
     if (needs.draft_context != SPECULATIVE_DRAFT_CONTEXT_NONE) {
         llama_context_params second = params;
         second.ctx_other = host.target.get();
+        second.n_outputs_max = dice.pick({0U, params.n_seq_max, params.n_outputs_max});
         second.n_rs_seq = dice.one_in(4) ? params.n_rs_seq : 0;
         if (needs.draft_context == SPECULATIVE_DRAFT_CONTEXT_MTP) {
             second.ctx_type = LLAMA_CONTEXT_TYPE_MTP;

@@ -5,6 +5,7 @@
 #include "llama/trial_decode.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace speculative {
 
@@ -16,9 +17,10 @@ HeadDrafter::HeadDrafter(const Config &config, const Kind &kind,
     if (llama_model_dflash_variant(context_.model()) == LLAMA_DFLASH_VARIANT_LILICORR) {
         // It decodes a whole block however short the draft, and aborts if that must be split.
         const int64_t block = ModelFacts::of_model(context_.model()).block_size;
-        const int64_t n_ubatch = llama_n_ubatch(context_.raw());
-        require(block <= n_ubatch, SPECULATIVE_ERROR_INCOMPATIBLE, "draft-lilicorr decodes ", block,
-                " tokens at once, but n_ubatch is ", n_ubatch, "; raise n_batch and n_ubatch");
+        require(std::cmp_less_equal(block, context_.n_verifiable()), SPECULATIVE_ERROR_INCOMPATIBLE,
+                "draft-lilicorr decodes ", block,
+                " tokens at once, but n_ubatch or n_outputs_max is ", context_.n_verifiable(),
+                "; raise n_batch and n_ubatch, or n_outputs_max");
     }
     // llama.cpp aborts if it reads hidden states before the target has made room for them.
     TrialDecode(environment.contexts->target()).decode(1, false);

@@ -14,8 +14,11 @@ class ModelDrafter : public Drafter {
         const bool may_stop = config.has(&Kind::is_automatic) && !kind.is_stepwise;
         const size_t wanted =
             config.options().draft_n_max.value_or(may_stop ? kUnderPlanner : kind.n_guesses);
-        return std::min(
-            {wanted, environment.max_guesses, environment.contexts->draft()->n_verifiable() - 1});
+        // DFlash scores its whole draft at once, and the others a token at a time.
+        const Context &context = *environment.contexts->draft();
+        const size_t n_rows = kind.model == DraftModel::dflash ? context.n_verifiable()
+                                                               : llama_n_ubatch(context.raw());
+        return std::min({wanted, environment.max_guesses, n_rows - 1});
     }
 
     ModelDrafter(const Config &config, const Kind &kind, const DrafterEnvironment &environment)

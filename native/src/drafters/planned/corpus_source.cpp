@@ -23,7 +23,7 @@ void CorpusSource::open_request(const Request &request) {
 
 void CorpusSource::list_indexes(const Corpora::Reading &reading) {
     indexes_.clear();
-    for (const auto &[id, index] : reading.entries()) {
+    for (const auto &[id, guard, index] : reading.entries()) {
         if (!choice_ || std::find(choice_->begin(), choice_->end(), id) != choice_->end()) {
             indexes_.push_back(&index);
         }

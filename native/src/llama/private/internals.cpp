@@ -1,10 +1,26 @@
 #include "llama/private/internals.h"
 
+#include <src/llama-context.h>
 #include <src/llama-memory.h>
 #include <string_view>
 #include <typeinfo>
 
 namespace speculative {
+
+const llama_cparams &parameters_of(const llama_context *context);
+
+// The accessor is not exported everywhere. An explicit instantiation may name a private member.
+template <llama_cparams llama_context::*kMember>
+struct ParametersReader {
+    friend const llama_cparams &parameters_of(const llama_context *context) {
+        return context->*kMember;
+    }
+};
+template struct ParametersReader<&llama_context::cparams>;
+
+uint32_t n_outputs_allowed(const llama_context *context) {
+    return parameters_of(context).n_outputs_max;
+}
 
 bool is_plain_cache(llama_memory_t memory) {
     constexpr std::string_view kName = "llama_kv_cache";

@@ -12,4 +12,7 @@ bool is_plain_cache(llama_memory_t memory);
 // Whether a head may read this architecture's layers. llama.cpp aborts on any other.
 bool records_layer_inputs(const std::string &architecture);
 
+// The most rows of a batch that may have logits. llama.cpp aborts beyond, and cannot be asked.
+uint32_t n_outputs_allowed(const llama_context *context);
+
 } // namespace speculative

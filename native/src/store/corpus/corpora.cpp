@@ -1,6 +1,7 @@
 #include "store/corpus/corpora.h"
 
 #include "base/error.h"
+#include "base/truncation_guard.h"
 
 #include <algorithm>
 #include <mutex>
@@ -10,7 +11,7 @@ namespace speculative {
 void Corpora::add(const std::string &id, ByteSpan index) {
     require(!id.empty() && id.size() <= kMaxIdBytes, SPECULATIVE_ERROR_ARGUMENT, "a corpus id has ",
             id.size(), " bytes; give 1 to ", kMaxIdBytes);
-    Entry entry{id, IndexFile(index, vocabulary_)};
+    Entry entry{id, guard_against_truncation(index), IndexFile(index, vocabulary_)};
     const std::unique_lock lock(mutex_);
     require(find(id) == entries_.end(), SPECULATIVE_ERROR_ARGUMENT, "there is already a corpus '",
             id, "'; remove it first, or choose another id");

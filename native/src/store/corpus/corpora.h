@@ -15,6 +15,7 @@ class Corpora {
 
     struct Entry {
         std::string id;
+        std::shared_ptr<void> guard;
         IndexFile index;
     };
 

@@ -1,5 +1,6 @@
 #include "store/ngram/dynamic_file.h"
 
+#include "base/error.h"
 #include "store/ngram/record_writer.h"
 #include "store/ngram/summed_followers.h"
 
@@ -26,6 +27,16 @@ void write_sum(const CountTable &stored, const CountTrie &fresh, Replacement &fi
 
 void DynamicFile::add(const std::string &scope, const Tail &context, TokenSpan tokens) {
     unsaved_.push_back({scope, context, Tokens(tokens.begin(), tokens.end())});
+    constexpr size_t kMostUnsaved = size_t{1} << 20U;
+    n_added_ += tokens.size() + sizeof(Passage) / sizeof(Token);
+    if (n_added_ >= kMostUnsaved) {
+        try {
+            save();
+        } catch (const Error &) { // the host hears of the cause at its next flush
+            unsaved_.erase(unsaved_.begin(), unsaved_.end() - std::ssize(unsaved_) / 2);
+            n_added_ = kMostUnsaved / 2;
+        }
+    }
 }
 
 void DynamicFile::drop_unsaved(const Scope &scope) {
@@ -47,6 +58,7 @@ void DynamicFile::save() {
     write_sum(stored, fresh, replacement);
     replacement.commit();
     unsaved_.clear();
+    n_added_ = 0;
     sync_folder_of(path_);
 }
 

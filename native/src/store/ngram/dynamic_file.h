@@ -11,7 +11,8 @@ class DynamicFile {
   public:
     DynamicFile(Path path, size_t n_vocab) : path_(std::move(path)), n_vocab_(n_vocab) {}
 
-    // `tokens` came after `context`, which has been counted already.
+    // `tokens` came after `context`, which has been counted already. Once a million tokens wait,
+    // they are saved; if that fails, the older half is dropped.
     void add(const std::string &scope, const Tail &context, TokenSpan tokens);
     // Of every scope, if none is named.
     void drop_unsaved(const Scope &scope);
@@ -31,6 +32,7 @@ class DynamicFile {
     Path path_;
     size_t n_vocab_;
     std::vector<Passage> unsaved_;
+    size_t n_added_ = 0; // since the last save
 };
 
 } // namespace speculative
