@@ -213,3 +213,11 @@ def test_a_replay_drafts_more_with_a_corpus_that_has_the_text(tmp_path):
         return score["accepted"]
 
     assert accepted("--replay-corpus", __file__) > 1.5 * accepted()
+
+
+@pytest.mark.parametrize("flag", ["--json", "--chart"])
+def test_a_report_does_not_replace_an_input(tmp_path, flag):
+    prompts, contents = tmp_path / "prompts.jsonl", '{"question_id": 1, "turns": ["Hi"]}\n'
+    prompts.write_text(contents)
+    command = with_model("bench", "--prompts", prompts, "--contenders", "plain", flag, prompts)
+    assert "prompts.jsonl" in refusal(command) and prompts.read_text() == contents

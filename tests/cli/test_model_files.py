@@ -11,7 +11,8 @@ import pytest
 from tests.cli.command import COMMAND, refusal, succeeds
 from tests.models import model_path
 
-FILES = ["README.md", "tiny-Q4_K_M.gguf", "tiny-Q4_K.gguf", "mmproj-Q8_0.gguf", "tiny-Q8_0.gguf"]
+FILES = ["README.md", "MTP/mtp-tiny-Q8_0.gguf", "mmproj-Q8_0.gguf", "tiny-BF16.gguf"]
+FILES += ["tiny-F16.gguf", "tiny-Q4_K.gguf", "tiny-Q4_K_M.gguf", "tiny-Q8_0.gguf"]
 
 
 class Hub(http.server.BaseHTTPRequestHandler):
@@ -19,7 +20,8 @@ class Hub(http.server.BaseHTTPRequestHandler):
         self.server.requests.append(self.path)
         body = Path(model_path("dense")).read_bytes()
         if "/tree/" in self.path:
-            entries = [{"type": "file", "path": name, "size": 1, "oid": "0"} for name in FILES]
+            names = ["tiny-BF16.gguf"] if "tiny-brain" in self.path else FILES
+            entries = [{"type": "file", "path": name, "size": 1, "oid": "0"} for name in names]
             body = json.dumps(entries).encode()
         self.send_response(200 if "owner/tiny" in self.path else 404)
         for key, value in {"ETag": "1", "X-Repo-Commit": "a" * 40}.items():
@@ -53,16 +55,27 @@ def generate(name):
     return [*COMMAND, "generate", "-m", name, "--raw", "-n", "4", "-t", "1", "Hello"]
 
 
-def test_a_model_is_fetched_by_the_end_of_its_name(requests):
-    _, report = succeeds(generate("hf:owner/tiny:q4_k"))
+@pytest.mark.parametrize(
+    ("tag", "file"),
+    [(":q4_k", "Q4_K"), (":Q8_0", "Q8_0"), (":F16", "F16"), ("", "Q4_K_M"), (":BF", "BF16")],
+)
+def test_a_model_is_chosen_as_llama_cpp_chooses(requests, tag, file):
+    _, report = succeeds(generate(f"hf:owner/tiny{tag}"))
     assert "4 tokens" in report
-    assert {path.split("/")[-1] for path in requests if ".gguf" in path} == {"tiny-Q4_K.gguf"}
+    assert {path.split("/")[-1] for path in requests if ".gguf" in path} == {f"tiny-{file}.gguf"}
+
+
+def test_a_model_that_was_fetched_loads_offline(requests, monkeypatch):
+    online, _ = succeeds(generate("hf:owner/tiny:Q8_0"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert succeeds(generate("hf:owner/tiny:Q8_0"))[0] == online
 
 
 @pytest.mark.parametrize(
     ("name", "cause"),
     [
-        ("hf:owner/tiny", "tiny-Q4_K_M.gguf, tiny-Q4_K.gguf, tiny-Q8_0.gguf"),
+        ("hf:owner/tiny:Q4", "tiny-Q4_K.gguf, tiny-Q4_K_M.gguf"),
+        ("hf:owner/tiny-brain:F16", "tiny-BF16.gguf"),
         ("hf:owner/absent", "cannot get owner/absent"),
     ],
 )

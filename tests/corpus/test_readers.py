@@ -27,6 +27,34 @@ def test_jsonl_reads_alike_however_it_was_saved(tmp_path, form):
     assert read(saved(tmp_path / "a.JSONL", form.format(*LINES))) == TEXTS
 
 
+@pytest.mark.parametrize("name", ["a.json", "a.JSON", "a.jsonl"])
+@pytest.mark.parametrize("form", ["[{},{}]", "\ufeff\r\n[\r\n  {},\r\n  {}\r\n]\r\n"])
+def test_a_json_array_gives_its_documents(tmp_path, name, form):
+    assert read(saved(tmp_path / name, form.format(*LINES))) == TEXTS
+
+
+def test_other_json_files_are_records_or_text(tmp_path):
+    assert read(saved(tmp_path / "a.json", f"{LINES[1]}\n{LINES[0]}")) == TEXTS[::-1]
+    assert read(saved(tmp_path / "package.json", '{"name": "a"}')) == ['{"name": "a"}']
+
+
+def test_a_folder_follows_gitignore(tmp_path):
+    for name in ("a.py", "secrets.yaml", "out/x", "src/b.py", "src/c.log", "src/keep.log", "src/d"):
+        saved(tmp_path / name, name)
+    saved(tmp_path / ".gitignore", "\ufeffsecrets.yaml\r\n*.log\r\n\\\r\n/out/\r\n")
+    saved(tmp_path / "src/.gitignore", "!keep.log")
+    saved(tmp_path / ".git/info/exclude", "d")
+    assert read(tmp_path) == ["a.py", "src/b.py", "src/keep.log"]
+    assert read(tmp_path / "src") == ["src/b.py", "src/keep.log"]
+    assert read(tmp_path / "out", tmp_path / "secrets.yaml") == ["out/x", "secrets.yaml"]
+
+
+def test_a_stray_jsonl_file_in_a_folder_is_skipped_and_named(tmp_path, caplog):
+    saved(tmp_path / "events.jsonl", '"a"\n{"level": 1}')
+    assert read(saved(tmp_path / "text", "kept").parent) == ["kept"]
+    assert "events.jsonl, line 2" in caplog.text
+
+
 def test_a_text_file_is_one_document_with_plain_line_ends(tmp_path):
     assert read(saved(tmp_path / "a.txt", "\ufeff" + "ab\r\n" * 50_000)) == ["ab\n" * 50_000]
 
@@ -43,7 +71,11 @@ def test_a_folder_gives_its_visible_text_files_in_order(tmp_path):
     saved(tmp_path / "latin.txt", b"a" * 99_000 + b"\xe9 ")
     (tmp_path / "loop").symlink_to(tmp_path)
     skipped = []
-    assert read(tmp_path, on_skip=skipped.append) == ["a/z.py", "b.md", *TEXTS]
+    assert read(tmp_path, on_skip=lambda path, _: skipped.append(path)) == [
+        "a/z.py",
+        "b.md",
+        *TEXTS,
+    ]
     assert [path.name for path in skipped] == ["latin.txt", "logo.png", "loop"]
 
 
@@ -54,6 +86,7 @@ def test_a_folder_gives_its_visible_text_files_in_order(tmp_path):
         ("a.jsonl", '{"Text": "a"}', "line 1: no field 'text'.*'Text'"),
         ("a.jsonl", '{"text": null}', "null is not a string"),
         ("a.jsonl", "[1, 2]", "is not a string"),
+        ("a.json", '["a",\n]', "not a whole JSON array.*line 1"),
         ("a.jsonl", "[" * 100_000, "line 1"),
         ("a.jsonl", '"a"'.encode("utf-16"), "save it as UTF-8"),
         ("a.txt", "a".encode("utf-16-le"), "binary or UTF-16"),

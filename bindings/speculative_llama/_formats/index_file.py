@@ -103,6 +103,13 @@ def verify_index(path: Path) -> Header:
     return header
 
 
+def require_replaceable(path: str | os.PathLike[str]) -> None:
+    """Refuses a file that holds anything but an index."""
+    file = Path(path)
+    if file.exists() and file.stat().st_size > 0 and not is_index(file):
+        raise FileError(f"{file} exists and is not an index; remove it, or choose another name")
+
+
 def write_index(
     path: str | os.PathLike[str], index: bytes | memoryview, *, private: bool = False
 ) -> None:

@@ -9,16 +9,20 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from speculative_llama._formats.folders import entries
 from speculative_llama.errors import FileError
 
 Document = str | Iterable[str]
 """A text, whole or in consecutive parts."""
 
 MAX_LINE_CHARACTERS = 64 * 2**20
+MAX_ARRAY_BYTES = 256 * 2**20
+
+type _Advance = Callable[[int], object]
 
 
-def _warn(path: Path) -> None:
-    logging.getLogger(__name__).warning("Skipped %r: not a readable UTF-8 text file", str(path))
+def _warn(path: Path, cause: str) -> None:
+    logging.getLogger(__name__).warning("Skipped %r: %r", str(path), cause)
 
 
 def read_documents(
@@ -26,56 +30,84 @@ def read_documents(
     *,
     text_field: str = "text",
     progress: bool = False,
-    on_skip: Callable[[Path], object] = _warn,
+    on_skip: Callable[[Path, str], object] = _warn,
 ) -> Iterator[Document]:
-    """One document for each text file, and for each line of a JSONL file.
+    """One document for each text file, and for each record of a JSONL file or a JSON array.
 
-    A folder gives its files in the order of their names, without hidden ones; those that are not
-    UTF-8 text go to `on_skip`. `progress` draws a bar of bytes if stderr is a terminal.
+    A folder gives its `entries`; those that cannot be read go to `on_skip`, with the cause.
+    `progress` draws a bar of bytes if stderr is a terminal.
     """
-    files = [file for path in paths for file in _files(Path(path), on_skip)]
+    files = [file for path in paths for file in _files(Path(path), text_field, on_skip)]
     total = sum(file.stat().st_size for file in files)
     hidden = None if progress else True
     with tqdm(total=total, desc="Reading", unit="B", unit_scale=True, disable=hidden) as bar:
         for file in files:
-            if _is_jsonl(file):
-                yield from _records(file, text_field, bar.update)
-            else:
-                yield _parts(file, bar.update)
+            yield from _documents(file, text_field, bar.update)
 
 
-def _files(path: Path, on_skip: Callable[[Path], object]) -> Iterator[Path]:
+def _files(path: Path, text_field: str, on_skip: Callable[[Path, str], object]) -> Iterator[Path]:
     with explained(path):
         if not path.is_dir():
             path.stat()
             yield path
             return
-        for entry in sorted(path.iterdir()):
-            if entry.name.startswith("."):
-                continue
-            if entry.is_dir() and not entry.is_symlink():
-                yield from _files(entry, on_skip)
-            elif entry.is_file() and (_is_jsonl(entry) or _is_text(entry)):
-                yield entry
+        for entry in entries(path):
+            try:
+                if not entry.is_file():
+                    raise FileError("it is not a plain file")
+                # Reading it twice takes little beside tokenising it.
+                for document in _documents(entry, text_field, advance=lambda _: None):
+                    for _ in () if isinstance(document, str) else document:
+                        pass
+            except FileError as error:
+                on_skip(entry, str(error))
             else:
-                on_skip(entry)
+                yield entry
 
 
-def _is_jsonl(path: Path) -> bool:
-    return path.suffix.lower() in (".jsonl", ".ndjson")
+def _documents(path: Path, text_field: str, advance: _Advance) -> Iterator[Document]:
+    suffix = path.suffix.lower()
+    is_jsonl = suffix in (".jsonl", ".ndjson")
+    start = _first_line(path) if is_jsonl or suffix == ".json" else ""
+    if start.startswith("[") and (records := _array(path, is_jsonl)) is not None:
+        for number, record in enumerate(records, 1):
+            try:
+                yield _text_of(record, text_field)
+            except ValueError as error:
+                raise FileError(f"{path}, item {number}: {error}") from None
+        advance(path.stat().st_size)
+    elif is_jsonl or _is_record(start, text_field):
+        yield from _records(path, text_field, advance)
+    else:
+        yield _parts(path, advance)
 
 
-def _is_text(path: Path) -> bool:
-    """It reads the whole of a text file, which takes little beside tokenising it."""
+def _first_line(path: Path) -> str:
+    """Nothing for a pipe, which can be read only once."""
+    lines = _parts(path, lambda _: None, lines=True) if path.is_file() else ()
+    return next(filter(None, map(str.strip, lines)), "")
+
+
+def _is_record(line: str, text_field: str) -> bool:
+    with contextlib.suppress(ValueError, RecursionError):
+        return isinstance(record := json.loads(line), dict) and text_field in record
+    return False
+
+
+def _array(path: Path, may_be_lines: bool) -> list[object] | None:
+    """None if the file is not one JSON value, and may be one for each line."""
+    if path.stat().st_size > MAX_ARRAY_BYTES:
+        raise FileError(f"{path} is an array of over {MAX_ARRAY_BYTES:,} bytes; save it as JSONL")
+    text = "".join(_parts(path, lambda _: None))
     try:
-        for _ in _parts(path, advance=lambda _: None):
-            pass
-    except FileError:
-        return False
-    return True
+        return list(json.loads(text))
+    except (ValueError, RecursionError) as error:
+        if may_be_lines:
+            return None
+        raise FileError(f"{path} is not a whole JSON array ({error}); correct it") from None
 
 
-def _parts(path: Path, advance: Callable[[int], object], *, lines: bool = False) -> Iterator[str]:
+def _parts(path: Path, advance: _Advance, *, lines: bool = False) -> Iterator[str]:
     with explained(path), path.open(encoding="utf-8-sig") as file:
         while part := file.readline(MAX_LINE_CHARACTERS + 1) if lines else file.read(2**16):
             if "\0" in part:
@@ -84,25 +116,28 @@ def _parts(path: Path, advance: Callable[[int], object], *, lines: bool = False)
             yield part
 
 
-def _records(path: Path, text_field: str, advance: Callable[[int], object]) -> Iterator[str]:
+def _records(path: Path, text_field: str, advance: _Advance) -> Iterator[str]:
     for number, line in enumerate(_parts(path, advance, lines=True), 1):
         try:
             if not line.isspace():
-                yield _text_of(line, text_field)
+                yield _text_of(_parsed(line), text_field)
         except (ValueError, RecursionError) as error:
             raise FileError(f"{path}, line {number}: {error}") from None
 
 
-def _text_of(line: str, text_field: str) -> str:
+def _parsed(line: str) -> object:
     if len(line) > MAX_LINE_CHARACTERS:
         raise ValueError(f"it has over {MAX_LINE_CHARACTERS:,} characters; save it as a text file")
     try:
         # Files that were joined keep their byte order marks.
-        record = json.loads(line.removeprefix("\ufeff"))
+        return json.loads(line.removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
         raise ValueError(
             f"not JSON ({error.msg}, column {error.colno}); give one string or object a line"
         ) from None
+
+
+def _text_of(record: object, text_field: str) -> str:
     if isinstance(record, dict):
         if text_field not in record:
             fields = ", ".join(map(repr, list(record)[:10])) or "none"

@@ -17,6 +17,11 @@ from speculative_llama.cli.arguments import (
 from speculative_llama.model_settings import ModelSettings
 
 _PASSES = 3
+_REPORT_STARTS = (
+    b'{"machine": {"platform"',
+    b'{"speculative, chains"',
+    b'{"SuffixDecoding, chains"',
+)
 
 
 def register(subparsers: Subparsers) -> None:
@@ -72,9 +77,7 @@ def run(args: argparse.Namespace) -> int:
     contenders = select_contenders(args.contenders, bool(args.draft_model), args.peer)
     args.repeats = args.repeats or (1 if args.replay else _PASSES)
     settings = model_settings(args)
-    # An unwritable path should fail now, not after an hour.
-    for path in filter(None, (args.json, args.chart)):
-        path.open("a").close()
+    _check_outputs(args)
     if not args.replay and (args.replay_corpus or args.suffix_decoding):
         raise ValueError("--replay-corpus and --suffix-decoding go with --replay; add it")
     if args.replay and args.chart:
@@ -88,6 +91,19 @@ def run(args: argparse.Namespace) -> int:
         remedy = "pip install 'speculative-llama[bench]'"
         raise ImportError(f"the benchmark needs {error.name}: {remedy}") from error
     return 0
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    """A path that cannot or should not be written fails now, not after an hour."""
+    if args.chart and args.chart.suffix.lower() not in (".svg", ".png", ".pdf"):
+        raise ValueError(f"--chart is {args.chart}; name a .svg, .png or .pdf file")
+    if args.json and args.json.is_file():
+        with args.json.open("rb") as file:
+            start = file.read(64)
+        if start and not start.startswith(_REPORT_STARTS):
+            raise ValueError(f"{args.json} exists and is not a report; choose another name")
+    for path in filter(None, (args.json, args.chart)):
+        path.open("a").close()
 
 
 def _race(args: argparse.Namespace, settings: ModelSettings, contenders: list[Contender]) -> None:

@@ -33,8 +33,7 @@ def build(args: argparse.Namespace) -> int:
     from speculative_llama._formats.vocabulary import Vocabulary
 
     output: Path = args.output
-    if output.exists() and not index_file.is_index(output):
-        raise FileError(f"{output} exists and is not an index; remove it, or choose another name")
+    index_file.require_replaceable(output)
     if not output.parent.is_dir():
         raise FileError(f"there is no folder {output.parent}; make it first")
     index = index_files(

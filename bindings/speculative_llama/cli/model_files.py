@@ -3,10 +3,12 @@
 import re
 from pathlib import Path
 
-NAMES = "a path, or hf:OWNER/REPO[:PART] for the Hugging Face GGUF whose name has PART"
+NAMES = "a path, or hf:OWNER/REPO[:TAG] for a GGUF on Hugging Face, with a TAG such as Q4_K_M"
 
 _HUB_NAME = re.compile(r"hf:(?P<repository>[^:]+)(?::(?P<part>.*))?")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)", re.IGNORECASE)
+# Files that come with a model, as llama.cpp tells them.
+_COMPANION = re.compile("imatrix|mmproj|(mtp|dflash|eagle3|dspark)-")
 
 
 def find_model(name: str) -> str:
@@ -25,26 +27,49 @@ def _download(repository: str, part: str) -> Path:
     except ModuleNotFoundError as error:
         raise ImportError("a model by name needs: pip install 'speculative-llama[hub]'") from error
     try:
-        shards = _choose(huggingface_hub.list_repo_files(repository), part, repository)
-        return Path(min(huggingface_hub.hf_hub_download(repository, shard) for shard in shards))
+        try:
+            files, offline = huggingface_hub.list_repo_files(repository), False
+        except Exception:
+            if not (files := _cached_files(repository)):
+                raise
+            offline = True
+        shards = _choose(files, part, repository)
+        fetch = huggingface_hub.hf_hub_download
+        return Path(min(fetch(repository, shard, local_files_only=offline) for shard in shards))
     except ValueError:
         raise
     except Exception as error:  # its HTTP library's errors differ from release to release
         raise OSError(f"cannot get {repository} from Hugging Face: {error}") from error
 
 
-def _choose(files: list[str], part: str, repository: str) -> list[str]:
-    """The files of the one model whose name has `part`, or else ends with it."""
-    models: dict[str, list[str]] = {}
+def _cached_files(repository: str) -> list[str]:
+    from huggingface_hub import constants
+
+    folder = Path(constants.HF_HUB_CACHE, "--".join(["models", *repository.split("/")]))
+    if not (main := folder / "refs/main").is_file():
+        return []
+    snapshot = folder / "snapshots" / main.read_text().strip()
+    return sorted(path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*.gguf"))
+
+
+def _choose(files: list[str], tag: str, repository: str) -> list[str]:
+    """The files of the model that llama.cpp would take, or else of the only one that has `tag`."""
+    everything: dict[str, list[str]] = {}
     for file in files:
-        if file.lower().endswith(".gguf") and "mmproj" not in file.lower():
-            models.setdefault(_SHARD.sub("", file), []).append(file)
-    if not models:
+        if file.lower().endswith(".gguf"):
+            everything.setdefault(_SHARD.sub("", file), []).append(file)
+    if not everything:
         raise ValueError(f"{repository} holds no GGUF model; name a repository that does")
-    having = [name for name in models if part.lower() in name.lower()]
-    ending = [name for name in having if re.search(rf"\b{re.escape(part)}\.gguf$", name, re.I)]
-    chosen = ending if part and len(ending) == 1 else having
+    models = [name for name in everything if not _COMPANION.search(Path(name).name.lower())]
+    for wanted in [tag] if tag else ["Q4_K_M", "Q8_0"]:
+        for name in models:
+            if re.search(rf"(^|[-./]){re.escape(wanted)}[.-]", name, re.IGNORECASE):
+                return everything[name]
+    # A head is taken only by a part of its own name, and F16 is no part of BF16.
+    pool = everything if _COMPANION.search(tag.lower()) else models or everything
+    part = re.compile(rf"(?<![a-z]){re.escape(tag)}", re.IGNORECASE)
+    chosen = [name for name in pool if part.search(name)] if tag else [*pool][:1]
     if len(chosen) != 1:
-        choices = ", ".join(chosen or models)
-        raise ValueError(f"name one model of {repository}, as hf:{repository}:PART: {choices}")
-    return models[chosen[0]]
+        choices = ", ".join(chosen or pool)
+        raise ValueError(f"name one model of {repository}, as hf:{repository}:TAG: {choices}")
+    return everything[chosen[0]]
