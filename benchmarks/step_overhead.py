@@ -6,6 +6,8 @@ short and changes nothing outside llama_decode.
 """
 
 import argparse
+import contextlib
+import io
 import itertools
 import statistics
 import time
@@ -16,7 +18,6 @@ import numpy as np
 from tabulate import tabulate
 
 from speculative_llama import SpeculativeLlama, SpeculativeStats
-from speculative_llama._compat.objects import silenced
 from speculative_llama._native.ffi import ffi
 from speculative_llama._native.marshal import pointer
 from speculative_llama._native.runtime import runtime
@@ -62,7 +63,7 @@ def with_history(path: str, n_tokens: int) -> SpeculativeLlama:
     """A model that seems to have written `n_tokens` tokens of its language."""
     steps = np.random.default_rng(0).choice([1, 5, 9], n_tokens, p=[0.8, 0.12, 0.08])
     n_ctx = n_tokens + 2 * N_TOKENS
-    with silenced(disable=False):  # llama.cpp warns of so long a context
+    with contextlib.redirect_stderr(io.StringIO()):  # llama.cpp warns of so long a context
         llm = SpeculativeLlama(path, speculative="suffix", n_ctx=n_ctx, **DRAFTING, **SETTINGS)
     cycle = list(
         itertools.islice(llm.generate([llm.token_bos()], temp=0, history_scope=None), CYCLE_LENGTH)

@@ -3,25 +3,30 @@
 import functools
 import inspect
 import os
-import threading
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-import wrapt
 from llama_cpp import Llama, LlamaState, llama_n_ctx
 
+from speculative_llama._compat.forking import end_threads_before_forks
 from speculative_llama._compat.llama import Internals, hooked
 from speculative_llama._compat.objects import Model
+from speculative_llama._compat.overrides import overridden
 from speculative_llama._formats.index_builder import build_index
-from speculative_llama._formats.index_file import write_index
+from speculative_llama._formats.index_file import require_replaceable, write_index
 from speculative_llama._formats.vocabulary import Vocabulary
+from speculative_llama._generation.arguments import for_loading
+from speculative_llama._generation.chat import ForOneRequest, chat
 from speculative_llama._generation.completion import Completion
 from speculative_llama._generation.decoder import Decoder, TokenStream
 from speculative_llama._generation.detokenizer import CachingDetokenizer
 from speculative_llama._generation.loading import Arguments, Loader
 from speculative_llama._generation.lock import ModelLock
 from speculative_llama._generation.request import Request
+from speculative_llama._generation.special_tokens import MARK, SpecialTokens
+from speculative_llama._generation.states import trim
+from speculative_llama._native.lock import Lock
 from speculative_llama._native.marshal import Options, StrPath
 from speculative_llama._native.runtime import runtime_info
 from speculative_llama.corpora import Corpora
@@ -30,6 +35,7 @@ from speculative_llama.speculator import Info, Speculator
 from speculative_llama.stats import SpeculativeStats
 
 _signature_of = functools.cache(inspect.signature)
+end_threads_before_forks()
 
 
 def _in_a_turn[Method: Callable[..., Any]](method: Method) -> Method:
@@ -66,6 +72,7 @@ def _by_name(
     model_loaded=lambda llm, model: llm._loader.prepare_context(model, llm.context_params),
     model_wanted=lambda llm: llm._lock.require_open(),
     context_wanted=lambda llm: llm._settle(),
+    adapter_refused=lambda llm: llm._loader.refuse_adapter(llm.lora_path),
 )
 class SpeculativeLlama(Llama):
     """A `llama_cpp.Llama` with speculative decoding. It takes every argument of `Llama`, and:
@@ -78,7 +85,8 @@ class SpeculativeLlama(Llama):
         verify_kernel: True for our CPU kernel wherever it is faster, False for llama.cpp's own,
             or an instruction set to insist on.
 
-    Each method that generates also takes `history_scope`, for that call alone.
+    Each method that generates also takes `history_scope`, for that call alone, and
+    `create_chat_completion` takes `chat_template_kwargs`, the variables of its template.
     """
 
     history_scope: str | None = ""
@@ -99,12 +107,18 @@ class SpeculativeLlama(Llama):
     ) -> None:
         self._lock, self._internals = ModelLock(), Internals(self)
         # Keeps `close` away from readers of the vocabulary, which need not wait for a turn.
-        self._open = threading.RLock()
+        self._open = Lock()
         self._kinds, self._options = speculative, dict(speculative_options or {})
         ours = Arguments(speculative, self._options, draft_model_path, cost_profile, verify_kernel)
+        kwargs = for_loading(kwargs, vars(ours))
         self._loader = Loader(model_path, ours, kwargs)
-        super().__init__(os.fspath(model_path), **kwargs)
+        # Given this, `Llama` would keep the logits of every token, in too little room.
+        draft_model = kwargs.pop("draft_model", None)
         try:
+            with overridden():
+                super().__init__(os.fspath(model_path), **kwargs)
+            self.draft_model = draft_model
+            self._specials = SpecialTokens(Model.of(self).vocab)
             context, stack = self._internals.context(), self._internals.resources
             self._detokenize = CachingDetokenizer(Model.of(self))
             self._own_tokenizer = None if kwargs.get("tokenizer") else self.tokenizer_
@@ -187,6 +201,7 @@ class SpeculativeLlama(Llama):
             )
             if not outputs:
                 raise ArgumentError(f"the scope {scope!r} has no history; generate in it first")
+            require_replaceable(path)
             write_index(path, build_index(outputs, words.size, words.fingerprint), private=True)
 
     def save_lookup_cache(self) -> None:
@@ -215,10 +230,12 @@ class SpeculativeLlama(Llama):
 
     @functools.wraps(Llama.create_chat_completion)
     def create_chat_completion(self, *args: Any, **kwargs: Any) -> Any:
-        bound = _ForOneRequest(self, self._take_request(kwargs))
+        model = ForOneRequest(self, self._take_request(kwargs), self._tokenize_marked)
+        variables = kwargs.pop("chat_template_kwargs", None) or {}
+        given = _by_name(Llama.create_chat_completion, args, kwargs)
         with self._lock.lock:
             self._lock.take()
-            return Llama.create_chat_completion(cast(Llama, bound), *args, **kwargs)
+            return chat(model, self._specials, given, variables)
 
     @functools.wraps(Llama.generate)
     def generate(self, *args: Any, **kwargs: Any) -> TokenStream:
@@ -243,7 +260,8 @@ class SpeculativeLlama(Llama):
 
     @_in_a_turn
     def save_state(self) -> LlamaState:
-        self._decoder.add_drafters_state(state := super().save_state())
+        trim(state := super().save_state(), self._internals.logits_all)
+        self._decoder.add_drafters_state(state)
         return state
 
     @_in_a_turn
@@ -257,19 +275,35 @@ class SpeculativeLlama(Llama):
     token_bos = _while_open(Llama.token_bos)
     token_eos = _while_open(Llama.token_eos)
     token_nl = _while_open(Llama.token_nl)
-    tokenize = _while_open(Llama.tokenize)
+
+    @_while_open
+    def tokenize(self, text: bytes, add_bos: bool = True, special: bool = False) -> list[int]:
+        if self.tokenizer_ is self._own_tokenizer:
+            return self._specials.tokenize(super().tokenize, text, add_bos, bool(special))
+        return super().tokenize(text, add_bos, special)
+
+    @_while_open
+    def _tokenize_marked(self, text: str, add_bos: bool) -> list[int]:
+        if self.tokenizer_ is self._own_tokenizer:
+            return self._specials.tokenize_marked(super().tokenize, text, add_bos)
+        # Another tokenizer may parse special tokens always, so it never sees a marked one whole.
+        parts = enumerate(text.encode().split(MARK.encode()))
+        return [
+            token for i, part in parts for token in self.tokenize(part, add_bos and not i, True)
+        ]
 
     @_while_open
     def n_ctx(self) -> int:
         return int(llama_n_ctx(self._internals.context().pointer))
 
-    @_while_open
     def detokenize(
         self, tokens: list[int], prev_tokens: list[int] | None = None, special: bool = False
     ) -> bytes:
-        if self.tokenizer_ is self._own_tokenizer:
-            return self._detokenize(tokens, special)
-        return super().detokenize(tokens, prev_tokens, special)
+        with self._open:  # without `_while_open`, since each generated token comes here
+            self._lock.require_open()
+            if self.tokenizer_ is self._own_tokenizer:
+                return self._detokenize(tokens, special)
+            return super().detokenize(tokens, prev_tokens, special)
 
     def close(self) -> None:
         if not hasattr(self, "model_path"):  # the constructor failed early
@@ -311,22 +345,3 @@ class SpeculativeLlama(Llama):
         if kinds is not None and (kinds, options) != (self._kinds, self._options):
             self._options = options
             self.speculative = kinds
-
-
-class _ForOneRequest(wrapt.ObjectProxy):  # type: ignore[type-arg]
-    """The model as a chat handler sees it. Handlers pass on only the arguments that they know."""
-
-    def __init__(self, llm: SpeculativeLlama, request: Request) -> None:
-        super().__init__(llm)
-        self._self_request = request
-
-    def create_completion(self, *args: Any, **kwargs: Any) -> Any:
-        return self.__wrapped__.create_completion(*args, request=self._self_request, **kwargs)
-
-    __call__ = create_completion
-
-    def generate(self, *args: Any, **kwargs: Any) -> Any:
-        return self.__wrapped__.generate(*args, request=self._self_request, **kwargs)
-
-    def eval(self, tokens: Sequence[int]) -> None:
-        self.__wrapped__.eval(tokens, request=self._self_request)

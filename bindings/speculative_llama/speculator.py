@@ -122,8 +122,7 @@ class Speculator:
     """Speculation for every sequence of one context. `speculative.h` describes each call.
 
     It keeps its contexts alive, and is closed before either of them is. Threads take turns.
-    A context is a `Llama` or a pointer from `llama_cpp`. A pointer must outlive this object, and
-    needs `n_outputs_max` if it was made with one.
+    A context is a `Llama` or a pointer from `llama_cpp`. A pointer must outlive this object.
     """
 
     def __init__(
@@ -136,14 +135,12 @@ class Speculator:
         profile: str | None = None,
         n_branch_seqs: int = 0,
         corpora: Corpora | None = None,
-        n_outputs_max: int = 0,
     ) -> None:
         config, costs = Config(kinds, options), string(profile)
         self._contexts = [Context.of(each) for each in (target, draft) if each is not None]
         pointers = [pointer("struct llama_context *", each.pointer) for each in self._contexts]
         host = struct(
             "speculative_host",
-            n_outputs_max=n_outputs_max or self._contexts[0].params.n_outputs_max,
             profile=costs,
             n_branch_seqs=n_branch_seqs,
             **dict(zip(("target", "draft"), pointers, strict=False)),

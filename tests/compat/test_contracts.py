@@ -13,8 +13,15 @@ from llama_cpp.server.settings import ModelSettings
 
 from speculative_llama import ArgumentError, Predictor, Speculator, Vocabulary
 from speculative_llama._compat import server
-from speculative_llama._compat.llama import Internals, hooked
-from speculative_llama._compat.objects import Context, Model, library, sampler_pointer, silenced
+from speculative_llama._compat.llama import (
+    Internals,
+    chat_handler,
+    grammar_text,
+    hooked,
+    only_formats_text,
+)
+from speculative_llama._compat.objects import Context, Model, library, sampler_pointer
+from speculative_llama._compat.overrides import SCHEMA_PREFIX, overridden
 from tests import support
 from tests.models import model_path
 from tests.support import PROFILE, PROMPT, SETTINGS, plain
@@ -57,7 +64,7 @@ def test_the_hooks_come_in_the_order_of_loading():
         pass
 
     llm = Watched(model_path("dense"), **SETTINGS)
-    assert list(dict.fromkeys(events)) == list(names)
+    assert [*dict.fromkeys(events), "adapter_refused"] == list(names)
     for use in (llm.save_state, lambda: llm.ctx, lambda: llm.eval(PROMPT)):
         events.clear()
         use()
@@ -91,11 +98,24 @@ def test_a_callback_comes_before_the_object_is_freed(kind):
         kind.of(wrapped)
 
 
-def test_the_library_and_the_silencer(capfd):
+def test_the_library():
     assert ctypes.CDLL(library._name).llama_print_system_info
-    with silenced(disable=False):
-        print("unseen", flush=True)
-    assert capfd.readouterr().out == ""
+
+
+def test_the_overrides_hold_only_where_they_are_asked_for():
+    def converted():
+        return grammar_text(llama_cpp.LlamaGrammar.from_json_schema('{"type": "null"}'))
+
+    with overridden():
+        assert converted().startswith(SCHEMA_PREFIX)
+    assert "root ::=" in converted()
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [(None, True), ("chatml", True), ("chatml-function-calling", False)]
+)
+def test_the_handlers_that_only_format_text(name, expected):
+    assert only_formats_text(chat_handler(plain("dense", chat_format=name))) is expected
 
 
 def test_the_server_uses_the_names_that_we_replace():

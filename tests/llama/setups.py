@@ -145,11 +145,17 @@ def assert_same(ours, theirs):
     assert found is None, found
 
 
-def compare(setup, calls, **settings):
+def compare(setup, calls, has_schema=False, **settings):
     """Checks that `calls(llm)` gives the reference's result, with speculation, and returns it."""
     llm = setup.load(**settings)
     result = calls(llm)
-    assert_same(result, calls(reference(setup.model, **settings)))
+    # `Llama` converts a schema otherwise.
+    plain = (
+        Setup(setup.model, "none").load(**settings)
+        if has_schema
+        else reference(setup.model, **settings)
+    )
+    assert_same(result, calls(plain))
     assert_speculated(totals(llm))
     return result
 

@@ -6,6 +6,7 @@ import gc
 import itertools
 import platform
 import resource
+import signal
 import sys
 import threading
 import weakref
@@ -17,6 +18,7 @@ import pytest
 
 import speculative_llama
 from speculative_llama import BusyError, CallOrderError
+from speculative_llama._native.lock import Lock
 from tests.llama.setups import (
     PROMPT,
     QUICK,
@@ -221,3 +223,16 @@ def test_nothing_takes_context_times_vocabulary(setup):
     assert llm.scores.shape == (llm.n_batch, 150_000)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if psutil.MACOS else 1024)
     assert peak - before < 500 * MEGABYTE
+
+
+@isolated
+def test_a_real_signal_never_leaves_the_lock_held():
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for _ in range(500):
+        lock = Lock()
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 1e-3)
+            while True:
+                with lock:
+                    pass
+        assert not lock.locked()

@@ -117,7 +117,7 @@ def test_tokens_sent_to_generate_are_guesses(setup, logits_all):
 @isolated
 def test_the_hosts_own_draft_model_still_works():
     drafter = LlamaPromptLookupDecoding(num_pred_tokens=4)
-    llm, plain = Setup("dense").load(draft_model=drafter), reference("dense")
+    llm, plain = Setup("dense", "none").load(draft_model=drafter), reference("dense")
     sources = set()
     greedy(llm, "Hello", 100, stopping_criteria=lambda *_: sources.add(llm.last_token_source))
     assert "suggestion" in sources
@@ -135,9 +135,9 @@ def test_a_tool_call_equals_plains(setup, chat_format):
         chunks = list(llm.create_chat_completion(MESSAGES, stream=True, **options))
         return llm.create_chat_completion(MESSAGES, **options), chunks
 
-    reply, _ = compare(setup, calls, chat_format=chat_format, n_ctx=1024)
+    reply, _ = compare(setup, calls, has_schema=True, chat_format=chat_format, n_ctx=1024)
     [call] = reply["choices"][0]["message"]["tool_calls"]
-    assert json.loads(call["function"]["arguments"], strict=False).keys() == {"word"}
+    assert json.loads(call["function"]["arguments"]).keys() == {"word"}
 
 
 @every_dense_setup

@@ -75,9 +75,9 @@ def test_a_schema_gives_plains_json(setup):
             for heat in (0, 0.8)
         ]
 
-    for reply in compare(setup, calls):
+    for reply in compare(setup, calls, has_schema=True):
         message = reply["choices"][0]["message"]["content"]
-        assert json.loads(message, strict=False).keys() == {"sphinx", "waltz"}
+        assert json.loads(message).keys() == {"sphinx", "waltz"}
 
 
 @every_setup

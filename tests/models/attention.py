@@ -39,6 +39,32 @@ def big_vocabulary() -> Blueprint:
     return model
 
 
+def moody() -> Blueprint:
+    """Its chat template shows only its variables."""
+    model = dense_draft()
+    template = "{{ mood }}{{ reasoning_effort }}{{ 1 // n if n is defined }}"
+    model.metadata["tokenizer.chat_template"] = template
+    return model
+
+
+def glm4_nextn() -> Blueprint:
+    """It has an MTP layer, for which llama.cpp has no graph."""
+    model = Blueprint("glm4", layers.WIDTH, seed=5)
+    layers.add_header(model, DEPTH + 1)
+    layers.add_ends(model)
+    model.describe({"nextn_predict_layers": 1, "feed_forward_length": layers.FEED_FORWARD_SIZE})
+    for block in (f"blk.{index}" for index in range(DEPTH + 1)):
+        layers.add_attention(model, block, noise=1.0)
+        for norm, gain in (("post_attention_norm", 0.17), ("ffn_norm", 1), ("post_ffw_norm", 0.02)):
+            model.add_norm(f"{block}.{norm}", gain=gain)
+        model.add_matrix(f"{block}.ffn_up", 2 * layers.FEED_FORWARD_SIZE, model.width)
+        model.add_matrix(f"{block}.ffn_down", model.width, layers.FEED_FORWARD_SIZE)
+    model.add_matrix(f"{block}.nextn.eh_proj", model.width, 2 * model.width)
+    for norm in ("enorm", "hnorm"):
+        model.add_norm(f"{block}.nextn.{norm}")
+    return model
+
+
 def sliding_window() -> Blueprint:
     """Gemma 3, in which three layers see `WINDOW` tokens and the last sees all."""
     model = Blueprint("gemma3", layers.WIDTH, seed=22)

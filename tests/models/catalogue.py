@@ -39,6 +39,8 @@ RECIPES: dict[str, Callable[[], Blueprint]] = {
     "hybrid": hybrid.hybrid,
     "hybrid-mtp": hybrid.hybrid_mtp,
     "big-vocabulary": attention.big_vocabulary,
+    "moody": attention.moody,
+    "glm4-nextn": attention.glm4_nextn,
     # Whole models that draft for any target with the byte vocabulary.
     "dense-draft": attention.dense_draft,
     "recurrent-draft": recurrent.recurrent_draft,

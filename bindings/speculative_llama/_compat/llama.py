@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import llama_cpp
+from llama_cpp.llama_grammar import LlamaGrammar
 
 from speculative_llama._compat.objects import Context, Model, Sampler
 
@@ -43,6 +44,27 @@ class Internals:
         return Context(vars(self.llm)["_ctx"])
 
 
+def grammar_text(grammar: LlamaGrammar) -> str:
+    return grammar._grammar
+
+
+def chat_handler(llm: Any) -> Callable[..., Any]:
+    """The one that `Llama.create_chat_completion` would call."""
+    handler: Callable[..., Any] | None = llm.chat_handler or llm._chat_handlers.get(llm.chat_format)
+    return handler or llama_cpp.llama_chat_format.get_chat_completion_handler(llm.chat_format)
+
+
+def only_formats_text(handler: Callable[..., Any]) -> bool:
+    """True for a model's own template and the named formats; false for tools and images."""
+    maker = llama_cpp.llama_chat_format.chat_formatter_to_chat_completion_handler
+    return getattr(handler, "__qualname__", "").startswith(maker.__name__)
+
+
+def escapes_html(handler: Callable[..., Any]) -> bool:
+    """Its template would give the model `&lt;` for a message's `<`."""
+    return handler is llama_cpp.llama_chat_format.chatml_function_calling
+
+
 def hooked[Subclass: llama_cpp.Llama](
     *,
     model_params_made: Callable[[Any, llama_cpp.llama_model_params], None],
@@ -50,6 +72,7 @@ def hooked[Subclass: llama_cpp.Llama](
     model_loaded: Callable[[Any, Model], None],
     model_wanted: Callable[[Any], None],
     context_wanted: Callable[[Any], None],
+    adapter_refused: Callable[[Any], None],
 ) -> Callable[[type[Subclass]], type[Subclass]]:
     """Has a subclass told, with the object, whenever `Llama`'s code sets or reads these.
 
@@ -57,11 +80,16 @@ def hooked[Subclass: llama_cpp.Llama](
     chat handlers use the context without asking.
     """
 
+    def check_adapter(llm: object, adapter: object) -> None:
+        if adapter is not None and not adapter:  # `Llama` would go on with the null pointer
+            adapter_refused(llm)
+
     def hook(cls: type[Subclass]) -> type[Subclass]:
         _watch(cls, "model_params", written=model_params_made)
         _watch(cls, "context_params", written=context_params_made)
         _watch(cls, "_model", model_wanted, lambda llm, model: model_loaded(llm, Model(model)))
         _watch(cls, "_ctx", context_wanted)
+        _watch(cls, "_lora_adapter", written=check_adapter)
         return cls
 
     return hook

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import llama_cpp
 from llama_cpp._internals import LlamaContext, LlamaModel, LlamaSampler
-from llama_cpp._utils import suppress_stdout_stderr as silenced
 
+from speculative_llama._compat.overrides import overridden
 from speculative_llama.errors import ArgumentError
 
-__all__ = ["Context", "Model", "Sampler", "library", "sampler_pointer", "silenced"]
+__all__ = ["Context", "Model", "Sampler", "library", "sampler_pointer"]
 
 # What llama_cpp's own functions return. The caller keeps it alive.
 Pointer = int | ctypes.c_void_p | ctypes._Pointer  # type: ignore[type-arg]
@@ -54,7 +54,8 @@ class Model(_Wrapped):
     def load(
         cls, path: str | os.PathLike[str], params: llama_cpp.llama_model_params, verbose: bool
     ) -> Self:
-        return cls(LlamaModel(path_model=os.fspath(path), params=params, verbose=verbose))
+        with overridden():
+            return cls(LlamaModel(path_model=os.fspath(path), params=params, verbose=verbose))
 
     @property
     def vocab(self) -> Any:
@@ -85,9 +86,9 @@ class Context(_Wrapped):
 
     @property
     def params(self) -> llama_cpp.llama_context_params:
-        """For a bare pointer, the defaults."""
-        params: llama_cpp.llama_context_params | None = getattr(self.given, "params", None)
-        return params or llama_cpp.llama_context_default_params()
+        """How it was made. A bare pointer does not tell."""
+        params: llama_cpp.llama_context_params = self.given.params
+        return params
 
 
 ModelLike = llama_cpp.Llama | Pointer | LlamaModel | Model

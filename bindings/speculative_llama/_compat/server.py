@@ -25,10 +25,16 @@ def create_app(settings: Any, models: Any, *, application: Any, cors: Any, route
     return made
 
 
-def load_model(settings: Any, cls: type[llama_cpp.Llama], **arguments: Any) -> Any:
+def load_model(settings: Any, cls: Callable[..., llama_cpp.Llama], **arguments: Any) -> Any:
     """As an object of this class, which is given these further arguments."""
-    load: Any = functools.partial(cls, **arguments)
-    load.from_pretrained = functools.partial(cls.from_pretrained, **arguments)
+
+    def load_file(*args: Any, rpc_servers: Any, mul_mat_q: Any, **kwargs: Any) -> Any:
+        return cls(*args, **kwargs, **arguments)  # `Llama` has dropped those two
+
+    load: Any = load_file
+    load.from_pretrained = functools.partial(
+        vars(llama_cpp.Llama)["from_pretrained"].__func__, load
+    )
     package = types.SimpleNamespace(**vars(llama_cpp) | {"Llama": load})
     return _rebound(LlamaProxy.load_llama_from_model_settings, llama_cpp=package)(settings)
 

@@ -16,6 +16,8 @@ from speculative_llama._generation.decoder import Decoder
 from speculative_llama._generation.logprobs import Logprobs
 from speculative_llama._generation.prompt import prompt_tokens
 from speculative_llama._generation.request import Request
+from speculative_llama._generation.sampling import is_schema
+from speculative_llama._generation.states import enforce_capacity
 from speculative_llama._generation.text import Piece, TextAssembler
 from speculative_llama.errors import ArgumentError
 
@@ -37,7 +39,7 @@ class Completion:
         room, wanted = llm.n_ctx() - self._n_prompt, max(given["max_tokens"] or 0, 0)
         self._request = dataclasses.replace(request, max_tokens=min(wanted, llm.n_ctx()))
         self._n_most = self._n_prompt + min(wanted or room, room)
-        self._finish_reason = "stop"
+        request.usage.was_cut_short = False
         self._head = {
             "id": f"cmpl-{uuid.uuid4()}",
             "object": "text_completion",
@@ -69,6 +71,10 @@ class Completion:
         self._store_state()
         yield self._reply(None, self._finish_reason)
 
+    @property
+    def _finish_reason(self) -> str:
+        return "length" if self._request.usage.was_cut_short else "stop"
+
     def _reply(self, piece: Piece | None, finish_reason: str | None = None) -> Reply:
         logprobs = self._logprobs.take(piece.n_tokens) if self._logprobs and piece else None
         choice = {"text": piece.text if piece else "", "index": 0, "logprobs": logprobs}
@@ -76,10 +82,12 @@ class Completion:
 
     def _pieces(self) -> Iterator[Piece]:
         llm, stop, prompt = self._llm, self._given["stop"], self._given["prompt"]
+        if is_schema(self._given["grammar"]):
+            stop = None  # it could only break the JSON
         text = TextAssembler(
             llm.detokenize, self._tokens, [stop] if isinstance(stop, str) else stop or ()
         )
-        vocab: Any = llama_cpp.llama_model_get_vocab(llm.model)
+        is_end = self._decoder.is_end
         # It waits for the prompt's logits.
         echo = []
         if self._given["echo"]:
@@ -90,7 +98,7 @@ class Completion:
             )
             echo = [Piece(shown, self._n_prompt)]
         for token in self._generate():
-            if llama_cpp.llama_vocab_is_eog(vocab, token):
+            if is_end(token):
                 break
             self._tokens.append(token)
             self._request.usage.completion_tokens += 1
@@ -102,7 +110,7 @@ class Completion:
             if text.has_stopped:
                 break
             if len(self._tokens) == self._n_most:
-                self._finish_reason = "length"
+                self._request.usage.was_cut_short = True
                 break
         if llm.verbose:
             llama_cpp.llama_perf_context_print(llm.ctx)
@@ -152,6 +160,7 @@ class Completion:
             and self._decoder.holds_text_of(self._request)
         ):
             self._llm.cache[key] = self._llm.save_state()
+            enforce_capacity(self._llm.cache)
 
 
 def _biasing(biases: Mapping[int | str, float], n_vocab: int) -> Any:

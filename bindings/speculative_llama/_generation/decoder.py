@@ -1,22 +1,32 @@
 """From tokens to the next token, on the one text that a `Llama` holds."""
 
 import contextlib
+import ctypes
+import functools
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import llama_cpp
 import numpy as np
 import numpy.typing as npt
+from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 
 from speculative_llama._compat.llama import Internals
-from speculative_llama._compat.objects import Sampler
-from speculative_llama._generation.request import Abandoned, Request
-from speculative_llama.errors import ArgumentError, BusyError, CallOrderError, SpeculativeError
+from speculative_llama._generation.grammars import Grammars
+from speculative_llama._generation.request import Request
+from speculative_llama._generation.sampling import Sampling
+from speculative_llama.errors import BusyError, CallOrderError, IncompatibleError, SpeculativeError
 from speculative_llama.speculator import Speculator
 from speculative_llama.stats import SpeculativeStats
 
 TokenStream = Generator[int, Sequence[int] | None]
+
+
+@functools.lru_cache(256)
+def _floats_at(address: int, count: int) -> npt.NDArray[np.float32]:
+    """A view, which a stopping criterion needs for each token, at the same few addresses."""
+    return np.frombuffer((ctypes.c_float * count).from_address(address), np.float32)
 
 
 class Decoder:
@@ -39,8 +49,10 @@ class Decoder:
         self._n_driven: int | None = None
         # How many of the last tokens have their logits in the context.
         self._n_scored = 0
-        # Of logits processors, whose exceptions llama.cpp cannot pass on.
-        self._failures: list[BaseException] = []
+        vocab: Any = llama_cpp.llama_model_get_vocab(self._llm.model)
+        self.is_end = functools.cache(functools.partial(llama_cpp.llama_vocab_is_eog, vocab))
+        self._grammars = Grammars(vocab)
+        self._sampling: Sampling | None = None
 
     def totals(self) -> SpeculativeStats:
         return self.speculator.stats() if self.speculator else SpeculativeStats()
@@ -72,7 +84,8 @@ class Decoder:
     ) -> TokenStream:
         """`Llama.generate`. Whatever is sent to it, or comes from `draft_model`, is a draft."""
         llm, usage, start = self._llm, request.usage, time.perf_counter()
-        sampler = self.internals.sampler = self._make_sampler(sampling)
+        sampler = Sampling.make(self.internals, sampling, self._grammars, request.start_grammar)
+        self._sampling, self.internals.sampler = sampler, sampler.chain
         # Mirostat learns from the token that it picked itself, so its pick must stand.
         self._open(request, 0 if sampling["mirostat_mode"] else sampling["temp"])
         self._n_driven, self.earlier_stats = None, self.totals()
@@ -82,6 +95,7 @@ class Decoder:
         usage.prompt_tokens += len(tokens)
         self._eval(tokens)
         usage.prompt_seconds += time.perf_counter() - start
+        draft_model = self._draft_model()
         while True:
             token, n_tokens = self._sample(sampler, -1), llm.n_tokens
             usage.generated_tokens += 1
@@ -95,10 +109,8 @@ class Decoder:
                     "the model was given another text in the middle of this stream; read a stream "
                     "to its end first, or give each a model of its own"
                 )
-            if guesses is None and llm.draft_model is not None:
-                guesses = llm.draft_model(
-                    np.append(llm.input_ids[:n_tokens], np.intc(token))
-                ).tolist()
+            if guesses is None and draft_model is not None:
+                guesses = draft_model(np.append(llm.input_ids[:n_tokens], np.intc(token))).tolist()
             if guesses is not None and self.speculator is not None:
                 self._catch_up(self.speculator)
                 self.speculator.suggest(guesses)
@@ -112,7 +124,11 @@ class Decoder:
         self._eval(tokens)
 
     def sample(self, idx: int | None = None, **sampling: Any) -> int:
-        sampler = self.internals.sampler or self._make_sampler(sampling)
+        sampler, chain = self._sampling, self.internals.sampler
+        if chain is None:
+            sampler = Sampling.make(self.internals, sampling, self._grammars)
+        elif sampler is None or sampler.chain is not chain:  # `Llama`'s own loop has made it
+            sampler = Sampling(chain)
         return self._sample(sampler, -1 if idx is None else idx - self._llm.n_tokens)
 
     def add_drafters_state(self, state: llama_cpp.LlamaState) -> None:
@@ -157,47 +173,34 @@ class Decoder:
         llm.reset()  # type: ignore[no-untyped-call]
         return prompt
 
-    def _make_sampler(self, sampling: Mapping[str, Any]) -> Sampler:
-        processors, failures = sampling.get("logits_processor"), self._failures
+    def _draft_model(self) -> Any:
+        """Prompt lookup is one of the planner's sources, and would only displace the others."""
+        model = self._llm.draft_model
+        is_lookup = type(model) is LlamaPromptLookupDecoding
+        return (
+            None
+            if is_lookup and self.speculator and "suffix" in self.speculator.info.kinds
+            else model
+        )
 
-        def process(ids: Any, logits: Any) -> Any:
-            try:
-                for processor in processors or ():
-                    logits[:] = processor(ids, logits)
-            except BaseException as error:
-                failures.append(error)
-            return logits
-
-        guarded = {"logits_processor": None if processors is None else [process]}
-        sampler = self.internals.make_sampler(**{**sampling, **guarded})
-        links = range(llama_cpp.llama_sampler_chain_n(sampler.sampler))
-        if not all(llama_cpp.llama_sampler_chain_get(sampler.sampler, i) for i in links):
-            raise ArgumentError(
-                "llama.cpp cannot parse the grammar; correct it (verbose=True shows where)"
-            )
-        return sampler
-
-    def _sample(self, sampler: Sampler, row: int) -> int:
+    def _sample(self, sampler: Sampling, row: int) -> int:
         n_tokens = self._llm.n_tokens
         is_kept = self.speculator is None or -self._n_scored <= row < 0 < n_tokens
-        self._failures.clear()
         if self.speculator and is_kept and row == -1 and self._n_driven == n_tokens:
-            token = self.speculator.sample(sampler)
-        elif llama_cpp.llama_get_logits_ith(self._llm.ctx, row) and is_kept:
-            token = llama_cpp.llama_sampler_sample(sampler.sampler, self._context.pointer, row)
-        else:
-            raise CallOrderError(
-                f"there are no logits for position {n_tokens + row}; call eval first, "
-                "with logits_all=True to sample before its last token"
+            return sampler.pick(self.speculator.sample, sampler.chain)
+        if (logits := llama_cpp.llama_get_logits_ith(self._llm.ctx, row)) and is_kept:
+            return sampler.pick(
+                sampler.sample_row, np.ctypeslib.as_array(logits, (self._vocabulary_size,))
             )
-        if self._failures:
-            raise self._failures.pop()
-        return token
+        raise CallOrderError(
+            f"there are no logits for position {n_tokens + row}; call eval first, "
+            "with logits_all=True to sample before its last token"
+        )
 
     def _last_logits(self, n_rows: int = 1) -> npt.NDArray[np.float32]:
         last = self.speculator.logits_row() if self.speculator else -1
         logits = llama_cpp.llama_get_logits_ith(self._context.pointer, last - n_rows + 1)
-        return np.ctypeslib.as_array(logits, (n_rows * self._vocabulary_size,))
+        return _floats_at(ctypes.addressof(logits.contents), n_rows * self._vocabulary_size)
 
     def _catch_up(self, speculator: Speculator) -> None:
         if self._n_driven != (n_tokens := self._llm.n_tokens):
@@ -209,12 +212,16 @@ class Decoder:
             self._n_driven = n_tokens
 
     def _eval(self, tokens: Sequence[int]) -> None:
-        llm, abandoned = self._llm, self._request and self._request.abandoned
+        llm, before_batch = self._llm, self._request and self._request.before_batch
         if self.speculator is not None:
             self._catch_up(self.speculator)
+        elif not llama_cpp.llama_get_memory(self._context.pointer):
+            raise IncompatibleError(
+                "this model cannot generate; load a language model, without vocab_only"
+            )
         for start in range(0, len(tokens), llm.n_batch):
-            if abandoned and abandoned.is_set():
-                raise Abandoned
+            if before_batch:
+                before_batch()
             if self.speculator is None:
                 llama_cpp.Llama.eval(llm, tokens[start : start + llm.n_batch])
             else:

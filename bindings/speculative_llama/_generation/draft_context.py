@@ -12,6 +12,8 @@ from speculative_llama.speculator import Requirements, attach_kernel, inspect_mo
 
 # What the caller chose for the target's positions says nothing about another model's.
 _ROPE_FIELDS = ("rope_scaling_type", "rope_freq_base", "rope_freq_scale", "yarn_orig_ctx")
+# DFlash scores a block of tokens at once. The other kinds score one.
+_MOST_BLOCK = 64
 
 
 def open_draft_context(
@@ -29,6 +31,10 @@ def open_draft_context(
     params.kv_unified = params.kv_unified and params.n_seq_max > 1
     params.embeddings = False
     params.ctx_other = target.pointer
+    # Each output reserves a row of the vocabulary, in the graph and again after it.
+    params.n_outputs_max = max(
+        params.n_seq_max, 1 if needs.mtp else min(params.n_batch, _MOST_BLOCK)
+    )
     if needs.mtp:
         params.ctx_type = llama_cpp.LLAMA_CONTEXT_TYPE_MTP
     else:

@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-import inspect
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,14 @@ from typing import Any
 import llama_cpp
 
 from speculative_llama._compat.graph_room import keep_graph_in_room
-from speculative_llama._compat.objects import Context, Model, silenced
+from speculative_llama._compat.objects import Context, Model
+from speculative_llama._compat.overrides import silenced
+from speculative_llama._generation.arguments import LLAMA_PARAMETERS
 from speculative_llama._generation.draft_context import open_draft_context
 from speculative_llama._generation.profiles import profile_key, with_stored_profile
 from speculative_llama._native.marshal import Options, StrPath
 from speculative_llama.corpora import Corpora
-from speculative_llama.errors import IncompatibleError
+from speculative_llama.errors import DecodeError, FileError, IncompatibleError, InternalError
 from speculative_llama.speculator import (
     Requirements,
     Speculator,
@@ -24,7 +26,7 @@ from speculative_llama.speculator import (
     inspect_target,
 )
 
-_LLAMA_PARAMETERS = inspect.signature(llama_cpp.Llama.__init__).parameters
+_log = logging.getLogger("speculative_llama")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Loader:
                 path, self._kinds, self._options, ours.draft_model_path, ours.verify_kernel
             )
         names = ("n_ctx", "n_batch", "n_ubatch")
-        sizes = [theirs.get(name, _LLAMA_PARAMETERS[name].default) for name in names]
+        sizes = [theirs.get(name, LLAMA_PARAMETERS[name].default) for name in names]
         n_ubatch = min((size for size in sizes if size > 0), default=0)
         # llama.cpp needs a row of a batch for each sequence, and embeddings use the ids themselves.
         spare = 0 if theirs.get("embedding") else min(needs.n_branch_seqs, max(n_ubatch - 1, 0))
@@ -77,29 +79,51 @@ class Loader:
             params.n_seq_max += self._needs.n_branch_seqs
             params.kv_unified = True
 
+    def refuse_adapter(self, path: str) -> None:
+        raise FileError(
+            f"lora_path is {path}, which is no adapter for this model; verbose=True shows why"
+        )
+
     def open_speculator(
         self, llm: llama_cpp.Llama, target: Context, corpora: Corpora, stack: contextlib.ExitStack
     ) -> Speculator | None:
         if self._is_idle:
             return None
-        needs, ours, draft = self._needs, self.arguments, None
+        with silenced(disable=llm.verbose):
+            if self._needs.needs_draft_context:
+                try:
+                    with contextlib.ExitStack() as attempt:
+                        path, kernel = self.arguments.draft_model_path, self.arguments.verify_kernel
+                        draft = open_draft_context(
+                            target, path, self._needs, kernel, llm.verbose, attempt
+                        )
+                        speculator = self._make(llm, corpora, target, draft)
+                        stack.push(attempt.pop_all())
+                        return speculator
+                except (DecodeError, IncompatibleError, InternalError) as error:
+                    if not self._is_optional:
+                        raise
+                    _log.warning("Drafting without the model's MTP layers: %s", error)
+            try:
+                return self._make(llm, corpora, target)
+            except IncompatibleError as error:
+                if not self._is_optional:
+                    raise
+                _log.warning("Generating without speculation: %s", error)
+                return None
 
+    def _make(
+        self, llm: llama_cpp.Llama, corpora: Corpora, target: Context, draft: Context | None = None
+    ) -> Speculator:
         def make(profile: str | None) -> Speculator:
-            more: dict[str, Any] = {"n_branch_seqs": needs.n_branch_seqs, "corpora": corpora}
+            more: dict[str, Any] = {"n_branch_seqs": self._needs.n_branch_seqs, "corpora": corpora}
             return Speculator(
                 target, self._kinds, self._options, draft=draft, profile=profile, **more
             )
 
-        tolerated = [IncompatibleError] if self._is_optional else []
-        with contextlib.suppress(*tolerated), silenced(disable=llm.verbose):
-            if needs.needs_draft_context:
-                draft = open_draft_context(
-                    target, ours.draft_model_path, needs, ours.verify_kernel, llm.verbose, stack
-                )
-            if ours.cost_profile is not None:
-                return make(ours.cost_profile)
-            contexts = [target] if draft is None else [target, draft]
-            return with_stored_profile(
-                profile_key(contexts, bool(llm.lora_path), needs.kernel), make
-            )
-        return None
+        if self.arguments.cost_profile is not None:
+            return make(self.arguments.cost_profile)
+        contexts = [target] if draft is None else [target, draft]
+        return with_stored_profile(
+            profile_key(contexts, bool(llm.lora_path), self._needs.kernel), make
+        )

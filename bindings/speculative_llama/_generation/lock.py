@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Generator
 
+from speculative_llama._native.lock import Lock
 from speculative_llama.errors import BusyError, CallOrderError
 
 
@@ -15,7 +16,7 @@ class ModelLock:
     """
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = Lock()
         self.closed = False
         self._count = 0
         self._thread = 0

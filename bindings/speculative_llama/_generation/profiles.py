@@ -50,7 +50,7 @@ def with_stored_profile(key: str, make: Callable[[str | None], Speculator]) -> S
             # Processes that measured side by side would each see half a machine.
             stack.enter_context(filelock.FileLock(path.with_suffix(".lock")))
             stored = path.read_text(errors="replace") if path.exists() else ""
-        except OSError:
+        except OSError, RuntimeError:  # no cache folder, or no home for one
             return make(None)
         try:
             speculator = make(stored)

@@ -1,4 +1,4 @@
-"""The tokens that `Llama` makes of a prompt."""
+"""The tokens of a prompt."""
 
 import warnings
 
@@ -6,13 +6,16 @@ import llama_cpp
 
 from speculative_llama.errors import ArgumentError
 
-# `Llama` marks each part of a fill-in prompt with this id, whatever the model's own are.
-_MARK = 0
-
 
 def prompt_tokens(llm: llama_cpp.Llama, prompt: str | list[int], suffix: str | None) -> list[int]:
     vocab, bos = llama_cpp.llama_model_get_vocab(llm.model), llm.token_bos()
     assert vocab is not None
+    marks = [llama_cpp.llama_vocab_fim_pre(vocab), llama_cpp.llama_vocab_fim_suf(vocab)]
+    marks.append(llama_cpp.llama_vocab_fim_mid(vocab))
+    if -1 in marks:
+        if suffix:
+            raise ArgumentError("this model has no tokens for filling in; leave suffix out")
+        suffix = None
     if isinstance(prompt, str):
         tokens = (
             llm.tokenize(prompt.encode(), add_bos=False, special=suffix is None) if prompt else []
@@ -20,9 +23,9 @@ def prompt_tokens(llm: llama_cpp.Llama, prompt: str | list[int], suffix: str | N
     else:
         tokens = list(prompt)
     if suffix is not None:
-        parts = [[_MARK, *tokens], [_MARK, *_suffix_tokens(llm, suffix)]]
+        parts = [[marks[0], *tokens], [marks[1], *_suffix_tokens(llm, suffix)]]
         first, second = reversed(parts) if llm.spm_infill else parts
-        tokens = [*first, *second, _MARK]
+        tokens = [*first, *second, marks[2]]
     if isinstance(prompt, str) or suffix is not None:
         if llama_cpp.llama_vocab_get_add_bos(vocab) and bos != -1:
             tokens.insert(0, bos)

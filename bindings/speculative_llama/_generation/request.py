@@ -1,11 +1,9 @@
 """What one call asks for, fixed when it is made."""
 
-import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-
-class Abandoned(Exception):
-    """Nobody waits for the reply any longer."""
+from speculative_llama._generation.grammars import Masks
 
 
 @dataclass
@@ -19,6 +17,8 @@ class RequestUsage:
     completion_tokens: int = 0
     """Without any that ended a generation."""
     prompt_seconds: float = 0
+    was_cut_short: bool = False
+    """Whether its last generation ran into a limit of tokens."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,10 @@ class Request:
     """Whether its text may reach a cache file, or the cache of `set_cache`."""
     max_tokens: int = 0
     """Nothing is drafted past this many; 0 for no limit."""
-    abandoned: threading.Event | None = None
-    """Once this is set, the next batch raises `Abandoned`."""
+    before_batch: Callable[[], None] | None = None
+    """What it raises ends the generation."""
+    start_grammar: Callable[[str], Masks] | None = None
+    """Runs its grammars, in place of this process."""
     usage: RequestUsage = field(default_factory=RequestUsage)
     _identity: object = field(default_factory=object)
 

@@ -24,6 +24,7 @@ class TextAssembler:
     ) -> None:
         self.has_stopped = False
         self._detokenize, self._stops = detokenize, stops
+        self._first_letters = {stop[:1] for stop in stops}
         self._before = prompt[-_N_TOKENS_BEFORE:]
         self._held: list[Piece] = []  # they may be the start of a stop
         self._pending: list[int] = []  # they end inside a character
@@ -39,6 +40,12 @@ class TextAssembler:
         self._pending_text = text
         if n_decoded == len(data) and not may_be_partial:
             self._end_piece()
+            if (
+                len(self._held) == 1
+                and self._first_letters.isdisjoint(text)
+                and "" not in self._stops
+            ):
+                return [self._held.pop()]
         unsure = "".join(piece.text for piece in self._held) + self._pending_text
         self.has_stopped = any(stop in unsure for stop in self._stops)
         n_sure, sure = self._n_before_partial_stop(unsure), []

@@ -2,10 +2,10 @@
 
 import atexit
 import functools
-import threading
 from typing import Any
 
 from speculative_llama._native.ffi import ffi
+from speculative_llama._native.lock import Lock
 from speculative_llama._native.runtime import runtime
 from speculative_llama.errors import ArgumentError, BusyError, CallOrderError
 
@@ -20,12 +20,13 @@ class Handle:
         """If it is optional and the runtime too old, each call names the function that it lacks."""
         self._runtime = runtime()
         self._function = functools.cache(self._runtime.require)
+        self._result = functools.cache(lambda name: ffi.new(f"{name} *"))
         prefix, made = type_name.removesuffix("_handle"), ffi.new(f"{type_name} **")
         if not optional or hasattr(self._runtime.lib, f"{prefix}_init"):
             self._runtime.call(f"{prefix}_init", *arguments, made)
         self._pointer: Any = made[0]
         self._free = f"{prefix}_free"
-        self.lock = threading.RLock()
+        self.lock = Lock()
         self.in_call = False
         self.saves = False
 
@@ -46,9 +47,10 @@ class Handle:
 
     def fetch(self, function: str, result_type: str, *arguments: object) -> Any:
         """For a function whose last argument receives one value."""
-        result = ffi.new(f"{result_type} *")
-        self.call(function, *arguments, result)
-        return result[0]
+        with self.lock:
+            result = self._result(result_type)
+            self.call(function, *arguments, result)
+            return result[0]
 
     def fetch_bytes(self, function: str, item_type: str, *arguments: object) -> bytes:
         """For one whose last two receive a borrowed array and its length."""

@@ -58,7 +58,11 @@ def string(value: StrPath | None) -> Any:
 
 def pointer(type_name: str, value: Any) -> Any:
     """One of llama-cpp-python's pointers, which are ints or ctypes objects."""
-    address = value if isinstance(value, int) else ctypes.cast(value, ctypes.c_void_p).value
+    address = (
+        value
+        if value is None or isinstance(value, int)
+        else ctypes.c_void_p.from_buffer(value).value
+    )
     return ffi.cast(type_name, address or 0)
 
 

@@ -1,0 +1,118 @@
+"""The tokens that a grammar allows next: by llguidance for a JSON schema, by llama.cpp for GBNF."""
+
+import contextlib
+import ctypes
+import functools
+import json
+import warnings
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import llama_cpp
+import numpy as np
+import numpy.typing as npt
+
+from speculative_llama._compat.overrides import SCHEMA_PREFIX
+from speculative_llama._generation.schemas import close_objects
+from speculative_llama._generation.special_tokens import MARK
+from speculative_llama.errors import ArgumentError
+
+type Masks = Callable[[int | None], bytes]
+"""Takes the token sampled last, if there is a new one. Gives a bit for each allowed token."""
+
+UNPARSABLE = "llama.cpp cannot parse the grammar; correct it (verbose=True shows where)"
+
+# One space at most, as in `Llama`. Lenient, so that it warns of all it cannot keep.
+_JSON_OPTIONS: Any = {
+    "whitespace_pattern": r"\x20",
+    "item_separator": ",",
+    "key_separator": ":",
+    "lenient": True,
+    "coerce_one_of": False,
+}
+
+
+class Grammars:
+    """For one vocabulary, which must outlive it."""
+
+    def __init__(self, vocab: Any) -> None:
+        self._vocab, self._size = vocab, llama_cpp.llama_vocab_n_tokens(vocab)
+
+    def start(self, grammar: str) -> Masks:
+        if grammar.startswith(SCHEMA_PREFIX):
+            return self._of_schema(grammar.removeprefix(SCHEMA_PREFIX))
+        return self._of_gbnf(grammar)
+
+    @functools.cached_property
+    def trie(self) -> Any:
+        """It takes about a second to make."""
+        from llguidance.llamacpp import lltokenizer_from_vocab
+
+        is_end = functools.partial(llama_cpp.llama_vocab_is_eog, self._vocab)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return lltokenizer_from_vocab(
+                self._vocab, eos_token=[*filter(is_end, range(self._size))]
+            )
+
+    def _of_schema(self, text: str) -> Masks:
+        text = "{}" if text == "true" else text.replace(json.dumps(MARK)[1:-1], "")
+        # The schema as it was given decides whether it can be kept.
+        matcher = self._matcher(text)
+        with contextlib.suppress(ArgumentError, AttributeError, TypeError):
+            if close_objects(schema := json.loads(text)):
+                matcher = self._matcher(json.dumps(schema))
+
+        def next_mask(token: int | None) -> bytes:
+            if token is not None:
+                matcher.consume_token(token)
+            mask = matcher.compute_bitmask()
+            if matcher.is_error():
+                raise _refusal(matcher.get_error())
+            return bytes(mask)
+
+        return next_mask
+
+    def _matcher(self, schema: str) -> Any:
+        from llguidance import LLMatcher, LLParserLimits
+
+        try:
+            grammar = LLMatcher.grammar_from_json_schema(schema, overrides=_JSON_OPTIONS)
+        except ValueError as error:
+            raise _refusal(str(error)) from None
+        limits = LLParserLimits(verbose_errors=False)
+        matcher = LLMatcher(self.trie, grammar, log_level=0, limits=limits)
+        # A format that a validator does not know is only a comment.
+        dropped = [each for each in matcher.get_grammar_warnings() if "Unknown format" not in each]
+        if dropped or matcher.is_error():
+            raise _refusal(matcher.get_error() or dropped[0].partition(", falling back")[0])
+        return matcher
+
+    def _of_gbnf(self, grammar: str) -> Masks:
+        sampler = llama_cpp.llama_sampler_init_grammar(self._vocab, grammar.encode(), b"root")
+        if not sampler:
+            raise ArgumentError(UNPARSABLE)
+
+        def next_mask(token: int | None) -> bytes:
+            if token is not None:
+                llama_cpp.llama_sampler_accept(sampler, token)
+            candidates, _ = applied(sampler, np.zeros(self._size, np.float32))
+            return np.packbits(candidates["logit"] == 0, bitorder="little").tobytes()
+
+        weakref.finalize(next_mask, llama_cpp.llama_sampler_free, sampler)
+        return next_mask
+
+
+def _refusal(cause: str) -> ArgumentError:
+    cause = " ".join(cause.split())[:500]
+    return ArgumentError(f"the JSON schema cannot be kept ({cause}); change that part")
+
+
+def applied(sampler: Any, logits: npt.NDArray[np.float32]) -> tuple[npt.NDArray[Any], int]:
+    """The candidates as a sampler leaves them, and the index of its pick."""
+    candidates: Any = np.zeros(len(logits), np.dtype(llama_cpp.llama_token_data))
+    candidates["id"], candidates["logit"] = np.arange(len(logits)), logits
+    data = candidates.ctypes.data_as(llama_cpp.llama_token_data_p)
+    array = llama_cpp.llama_token_data_array(data, len(logits), -1, False)
+    llama_cpp.llama_sampler_apply(sampler, ctypes.pointer(array))
+    return candidates, array.selected
