@@ -36,9 +36,10 @@ llm.close()
 llm = SpeculativeLlama(hybrid, speculative="draft-mtp", **{settings})
 llm("Hello", **{request})
 (folder / "state").write_bytes(pickle.dumps(llm.save_state()))
-store = CorpusStore(load_settings({{"model": dense, "corpus_folder": str(folder / "corpora")}}))
+where = {{"corpus_folder": str(folder / "corpora"), "corpus_source_folder": str(folder)}}
+store = CorpusStore(load_settings({{"model": dense, **where}}))
 asyncio.run(store.open())
-asyncio.run(store.add("kept", ["one", "three"]))
+asyncio.run(store.add("kept", "index"))
 store.close()
 """
 
@@ -85,7 +86,7 @@ def test_its_saved_state_loads_with_the_drafters_part(stored):
 
 def test_its_corpus_folder_is_served(stored):
     with running(corpus_folder=stored / "corpora") as server:
-        assert server.corpora()["kept"] >= len("onethree")
+        assert server.corpora()["kept"] >= REQUEST["max_tokens"]
 
 
 @pytest.mark.slow

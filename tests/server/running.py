@@ -26,6 +26,8 @@ def model_settings(model="dense", **settings):
 
 def flags(settings):
     for name, value in settings.items():
+        if value is None:
+            continue
         yield f"--{name}"
         for item in value if isinstance(value, list) else [value]:
             yield json.dumps(item) if isinstance(item, dict) else str(item)

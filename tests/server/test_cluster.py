@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from tests.server.running import KEY, REQUEST, Client, model_settings, text_of, wait_until
+from tests.server.running import REQUEST, Client, model_settings, text_of, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +27,7 @@ def cluster(tmp_path, monkeypatch):
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    settings = model_settings(api_key=KEY, replicas=2, corpus_folder=str(tmp_path / "corpora"))
+    settings = model_settings(replicas=2, corpus_folder=str(tmp_path / "corpora"))
     ray.init("local", num_cpus=4, include_dashboard=False, object_store_memory=100 * 2**20)
     try:
         serve.start(http_options={"host": "127.0.0.1", "port": port})

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from tests.cli.command import COMMAND, refusal, succeeds
+from tests.cli.command import COMMAND, succeeds
 from tests.models import model_path
-from tests.server.running import REQUEST, flags, model_settings, running, text_of, wait_until
+from tests.server.running import REQUEST, running, text_of, wait_until
 
 INDEXER = "speculative_llama.server.indexer"
 
@@ -112,5 +112,5 @@ def test_corpora_named_at_start_or_kept_in_a_folder_are_there_after_a_restart(se
     assert list(json.loads((folder / "corpora.json").read_text())) == ["copy"]
     assert len(list(folder.glob("*.index"))) == 1
 
-    other = flags(model_settings("other-tokens", host="127.0.0.1", port=0, **settings))
-    assert "vocabulary" in refusal([*COMMAND, "serve", *other])
+    with running(model="other-tokens", **settings) as other:
+        assert other.corpora() == {} and "vocabulary" in other.log.read_text()

@@ -103,7 +103,8 @@ def test_a_route_needs_the_key(server, route):
 )
 def test_an_oversized_body_is_refused_before_it_has_been_sent(server, path, start):
     with socket.create_connection((server.base_url.host, server.base_url.port), 60) as connection:
-        connection.sendall(f"POST {path} HTTP/1.1\r\nHost: test\r\n{start}".encode())
+        head = f"Host: test\r\nAuthorization: Bearer {KEY}"
+        connection.sendall(f"POST {path} HTTP/1.1\r\n{head}\r\n{start}".encode())
         assert connection.recv(12) == b"HTTP/1.1 413"
 
 

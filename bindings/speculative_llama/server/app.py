@@ -3,24 +3,21 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.routing import APIRoute
 from llama_cpp.server import app as stock
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp
 
 from speculative_llama._compat import server as compat
-from speculative_llama.server import corpus_routes, generation_routes
+from speculative_llama.server import corpus_routes, generation_routes, text_routes
 from speculative_llama.server.corpus_backend import CorpusBackend
-from speculative_llama.server.errors import GuardedRoute
-from speculative_llama.server.model_registry import ModelRegistry
+from speculative_llama.server.errors import GuardedRoute, json_response
 from speculative_llama.server.service import Service
 from speculative_llama.server.settings import Settings
-from speculative_llama.server.worker import Worker
 
 
 def create_app(settings: Settings, corpora: CorpusBackend) -> FastAPI:
@@ -30,12 +27,6 @@ def create_app(settings: Settings, corpora: CorpusBackend) -> FastAPI:
         arguments["allow_origins"] = settings.allow_origins
         return CORSMiddleware(app, **arguments)
 
-    async def own_settings() -> Settings:
-        return settings
-
-    async def own_models() -> ModelRegistry:
-        return service.models
-
     service = Service(settings)
     application = functools.partial(FastAPI, lifespan=_lifespan)
     app = compat.create_app(
@@ -43,49 +34,48 @@ def create_app(settings: Settings, corpora: CorpusBackend) -> FastAPI:
         settings.models,
         application=application,
         cors=cors,
-        router=_router(service.worker),
+        router=_router(),
     )
     app.state.service, app.state.corpora = service, corpora
-    app.dependency_overrides[stock.get_server_settings] = own_settings
-    app.dependency_overrides[stock.get_llama_proxy] = own_models
     return app
 
 
-def _router(worker: Worker) -> APIRouter:
+class _OpenRoute(GuardedRoute):
+    needs_key = False
+
+
+def _router() -> APIRouter:
     router = APIRouter(route_class=GuardedRoute)
-    router.include_router(generation_routes.router)
-    router.include_router(corpus_routes.router)
-    router.add_api_route("/health", _health, summary="Health")
-    router.add_api_route(
-        "/metrics", _metrics, summary="Metrics", dependencies=[Depends(stock.authenticate)]
-    )
-    for route in stock.router.routes:
-        if isinstance(route, APIRoute) and not route.path.endswith("/completions"):
-            kept = ("methods", "dependencies", "summary", "tags")
-            uses_model = route.path != "/v1/models"
-            endpoint = _in_turn(route.endpoint, worker) if uses_model else route.endpoint
-            router.add_api_route(route.path, endpoint, **{k: getattr(route, k) for k in kept})
+    router.add_api_route("/health", _health, summary="Health", route_class_override=_OpenRoute)
+    # This only describes the key, which `GuardedRoute` checks.
+    keyed: dict[str, Any] = {"dependencies": [Depends(stock.bearer_scheme)]}
+    for routes in (generation_routes, text_routes, corpus_routes):
+        router.include_router(routes.router, **keyed)
+    router.add_api_route("/v1/models", _models, summary="Models", **keyed)
+    router.add_api_route("/metrics", _metrics, summary="Metrics", **keyed)
     return router
-
-
-def _in_turn(endpoint: Callable[..., Any], worker: Worker) -> Callable[..., Any]:
-    """The stock endpoints load models and tokenize in the event loop, so they get their own."""
-
-    @functools.wraps(endpoint)
-    async def in_turn(**arguments: Any) -> Any:
-        return await worker.submit(lambda: asyncio.run(endpoint(**arguments)))
-
-    return in_turn
 
 
 @contextlib.asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    saver = app.state.service.saver
+    saving = asyncio.create_task(saver.save_when_idle())
     yield
-    await app.state.service.close()
+    saving.cancel()
+    await saver.close()
 
 
-async def _health() -> dict[str, str]:
-    return {"status": "ok"}
+async def _health(request: Request) -> Response:
+    service: Service = request.app.state.service
+    if (seconds := service.worker.stalled_seconds) > service.settings.max_stall_seconds:
+        return json_response({"status": "stuck", "seconds": seconds}, 503)
+    return json_response({"status": "ok"})
+
+
+async def _models(request: Request) -> dict[str, Any]:
+    about = {"object": "model", "owned_by": "me", "permissions": []}
+    names = request.app.state.service.models
+    return {"object": "list", "data": [{"id": name, **about} for name in names]}
 
 
 async def _metrics(request: Request) -> Response:

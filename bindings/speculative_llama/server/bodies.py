@@ -1,14 +1,38 @@
-"""The stock request bodies, with our fields and the forms that OpenAI's clients send today."""
+"""The stock request bodies, with our fields and the forms that OpenAI's clients send today.
+
+Each field is honoured, or refused by name.
+"""
 
 import json
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from llama_cpp import llama_grammar
 from llama_cpp.server import types as stock
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, field_validator, model_validator
 
-# llama-cpp-python's routes keep these from `Llama` too.
-_NOT_ARGUMENTS = {"n", "best_of", "logit_bias_type", "user", "min_tokens"}
+from speculative_llama._generation.chat import with_parameters
+
+_MAX_MESSAGES = 10_000
+_MAX_TOOLS = 1024
+_MAX_TOOL_CHARACTERS = 2**20
+_MAX_LOGPROBS = 100
+_Stop = Annotated[str, Field(max_length=1024)]
+_Bias = Annotated[float, Field(ge=-1e9, le=1e9)]
+
+# These describe the caller, or allow a speed-up. No reply could depend on them.
+_NOTES = {"user", "metadata", "safety_identifier", "prompt_cache_key", "prompt_cache_retention"}
+# The values that ask for what the server does anyway.
+_FIXED: dict[str, list[Any]] = {
+    "n": [1],
+    "best_of": [1],
+    "store": [False],
+    "service_tier": ["auto", "default"],
+    "modalities": [["text"]],
+    "verbosity": ["medium"],
+}
+# `Llama` takes none of these as they are.
+_NOT_ARGUMENTS = {*_NOTES, *_FIXED, "logit_bias_type", "min_tokens", "max_completion_tokens"}
+_NOT_ARGUMENTS |= {"speculative", "corpus_ids", "cache_salt", "stream_options"}
+_NOT_ARGUMENTS |= {"parallel_tool_calls", "reasoning_effort"}
 
 
 class StreamOptions(BaseModel):
@@ -16,7 +40,8 @@ class StreamOptions(BaseModel):
 
 
 class _Additions(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
+    # So that a message's own fields, such as its name, reach the template.
+    model_config = ConfigDict(allow_inf_nan=False, extra="allow")
 
     speculative: str | None = Field(None, description="Kinds to use in place of the server's.")
     corpus_ids: list[str] | None = Field(None, description="Corpora to match; all by default.")
@@ -24,27 +49,44 @@ class _Additions(BaseModel):
         None, min_length=1, description="A secret. Requests with the same one share history."
     )
     stream_options: StreamOptions | None = None
+    typical_p: float = Field(1.0, description="Locally typical sampling; 1 for none.")
+    stop: _Stop | Annotated[list[_Stop], Field(max_length=256)] | None = stock.stop_field
+    logit_bias: dict[str, _Bias] | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _take_null_for_the_default(cls, body: Any) -> Any:
+    def _take_known_fields(cls, body: Any) -> Any:
         if not isinstance(body, dict):
             return body
-        # There, null means no limit.
-        return {k: v for k, v in body.items() if v is not None or k == "max_tokens"}
+        # For max_tokens, null means no limit. For the rest, the default.
+        body = {k: v for k, v in body.items() if v is not None or k == "max_tokens"}
+        for name, value in body.items():
+            if name in _FIXED and value not in _FIXED[name]:
+                raise ValueError(f"{name}: only {json.dumps(_FIXED[name][0])} is supported")
+            if name not in cls.model_fields and name not in _FIXED and name not in _NOTES:
+                raise ValueError(f"{name[:100]}: this field is not supported; leave it out")
+        if body.get("max_tokens") == 0:
+            raise ValueError("max_tokens: give at least 1, or null for no limit")
+        return body
 
     def arguments(self) -> dict[str, Any]:
         """For the method of `Llama` that answers this request."""
-        return self.model_dump(exclude=_NOT_ARGUMENTS | set(_Additions.model_fields))
+        return {name: value for name, value in self if name not in _NOT_ARGUMENTS}
 
 
 class CompletionBody(_Additions, stock.CreateCompletionRequest):
-    @field_validator("prompt")
+    prompt: str | list[StrictInt] = Field("", description="Text, or token ids.")  # type: ignore[assignment]
+    logprobs: int | None = Field(None, ge=0, le=_MAX_LOGPROBS)
+
+    @field_validator("prompt", mode="before")
     @classmethod
-    def _one_prompt(cls, prompt: str | list[str]) -> str:
-        if isinstance(prompt, list) and len(prompt) > 1:
-            raise ValueError("send one prompt in each request")
-        return "".join(prompt)
+    def _one_prompt(cls, prompt: Any) -> Any:
+        match prompt:
+            case [str() | list() as only]:
+                return only
+            case [str() | list(), *_]:
+                raise ValueError("send one prompt in each request")
+        return prompt
 
     @property
     def wants_logprobs(self) -> bool:
@@ -60,32 +102,46 @@ class CompletionBody(_Additions, stock.CreateCompletionRequest):
 
 
 class ChatBody(_Additions, stock.CreateChatCompletionRequest):
+    max_completion_tokens: int | None = Field(None, ge=1, description="The same as max_tokens.")
+    top_logprobs: int | None = Field(None, ge=0, le=_MAX_LOGPROBS)
+    response_format: dict[str, Any] | None = None  # type: ignore[assignment]
+    chat_template_kwargs: dict[str, Any] = Field({}, description="Variables of the template.")
+    reasoning_effort: str | None = Field(None, description="For a template that reads it.")
+    parallel_tool_calls: bool = True
+
     @model_validator(mode="before")
     @classmethod
     def _translate_newer_forms(cls, body: Any) -> Any:
-        match body:
-            case {"max_completion_tokens": limit} if limit is not None:
-                body = body | {"max_tokens": limit}
-        match body:
-            case {"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}}:
-                body = body | {"response_format": {"type": "json_object", "schema": schema}}
-        match body:
-            case {"messages": [*messages]}:
-                body = body | {"messages": [_as_templates_expect(m) for m in messages]}
+        if not isinstance(body, dict):
+            return body
+        for name, most, translate in (
+            ("messages", _MAX_MESSAGES, _as_templates_expect),
+            ("tools", _MAX_TOOLS, with_parameters),
+        ):
+            if isinstance(items := body.get(name), list):
+                if len(items) > most:
+                    raise ValueError(f"{name}: there are over {most}; send fewer")
+                body = body | {name: [*map(translate, items)]}
         return body
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if not self.messages:
             raise ValueError("messages is empty; give at least one")
-        if self.logprobs and self.top_logprobs is None:
-            self.top_logprobs = 0  # or llama-cpp-python gives none
+        if self.top_logprobs and not self.logprobs:
+            raise ValueError("top_logprobs needs logprobs to be true")
+        for name in ("tools", "functions", "chat_template_kwargs"):
+            if len(json.dumps(getattr(self, name), ensure_ascii=False)) > _MAX_TOOL_CHARACTERS:
+                raise ValueError(f"{name}: over {_MAX_TOOL_CHARACTERS} characters; send less")
+        is_structured = (self.response_format or {}).get("type", "text") != "text"
+        choices = (self.tool_choice, self.function_call)
+        if self.grammar is not None and (
+            is_structured or any(choice not in (None, "none", "auto") for choice in choices)
+        ):
+            raise ValueError("grammar cannot go with response_format or a forced tool; drop one")
+        self.max_tokens = self.max_completion_tokens or self.max_tokens
+        self.top_logprobs = self.top_logprobs or 0  # or llama-cpp-python gives no logprobs
         return self
-
-    def arguments(self) -> dict[str, Any]:
-        if self.response_format and "schema" in self.response_format:
-            _require_usable(self.response_format["schema"])
-        return super().arguments()
 
     @property
     def wants_logprobs(self) -> bool:
@@ -100,8 +156,7 @@ class ChatBody(_Additions, stock.CreateChatCompletionRequest):
 
     @property
     def n_text_characters(self) -> int:
-        text = json.dumps([self.messages, self.tools, self.functions], ensure_ascii=False)
-        return len(text) - sum(map(len, self.image_urls))
+        return len(json.dumps(self.messages, ensure_ascii=False)) - sum(map(len, self.image_urls))
 
 
 Body = CompletionBody | ChatBody
@@ -119,11 +174,3 @@ def _as_templates_expect(message: Any) -> Any:
         if all(isinstance(text, str) for text in texts):
             message["content"] = "\n".join(map(str, texts))
     return message
-
-
-def _require_usable(schema: object) -> None:
-    """llama-cpp-python would silently settle for any JSON."""
-    try:
-        llama_grammar.json_schema_to_gbnf(json.dumps(schema))
-    except Exception as error:
-        raise ValueError(f"the JSON schema cannot be made a grammar: {error!r}") from error

@@ -4,7 +4,6 @@ import uuid
 from typing import Annotated, Any, Self
 
 from fastapi import APIRouter, Depends, Request
-from llama_cpp.server.app import authenticate
 from pydantic import BaseModel, Field, model_validator
 
 from speculative_llama.server.corpus_backend import CorpusBackend
@@ -46,7 +45,7 @@ async def _backend(request: Request) -> Any:
 
 
 _Backend = Annotated[CorpusBackend, Depends(_backend)]
-router = APIRouter(route_class=_CorpusRoute, dependencies=[Depends(authenticate)], tags=["Corpora"])
+router = APIRouter(route_class=_CorpusRoute, tags=["Corpora"])
 
 
 async def add_corpus(body: AddCorpus, corpora: _Backend) -> dict[str, Any]:

@@ -1,7 +1,8 @@
-"""Limits each request's body, and answers a client's mistakes with a 4xx."""
+"""Admits each request, limits its body, and answers a client's mistakes with a 4xx."""
 
 import json
 import logging
+import traceback
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -11,7 +12,7 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.types import Message
 
-from speculative_llama.errors import InternalError
+from speculative_llama.server.access import admit
 from speculative_llama.server.settings import describe
 
 _log = logging.getLogger(__name__)
@@ -32,12 +33,15 @@ def explain(error: Exception) -> tuple[int, str]:
             return 400, describe([*error.errors()])
         case ValueError():
             return 400, str(error)
-        case InternalError() if "grammar stack" in str(error):
-            return 400, f"the grammar allows no token here; correct it ({error})"
-        case RuntimeError() if "embedding=True" in str(error):
-            return 400, "embeddings need a model that was loaded with --embedding true"
+        case _ if _is_from_a_template(error):
+            return 400, f"the model's chat template cannot render this request: {error}"
     _log.error("A request failed", exc_info=error)
     return 500, str(error)
+
+
+def _is_from_a_template(error: Exception) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_code.co_filename == "<template>" for frame, _ in frames)
 
 
 def openai_error(status: int, message: str) -> dict[str, Any]:
@@ -50,6 +54,7 @@ class GuardedRoute(APIRoute):
     """A route that reports failure as OpenAI does."""
 
     limit_setting = "max_body_bytes"
+    needs_key = True
 
     def failure(self, status: int, message: str) -> dict[str, Any]:
         return openai_error(status, message)
@@ -59,6 +64,7 @@ class GuardedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             try:
+                admit(request, request.app.state.service.settings, self.needs_key)
                 return await handle(self._limited(request))
             except Exception as error:
                 status, message = explain(error)

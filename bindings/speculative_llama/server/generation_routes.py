@@ -10,8 +10,8 @@ import functools
 import threading
 from collections.abc import AsyncIterator, Mapping
 
-from fastapi import APIRouter, Depends, Request, Response
-from llama_cpp.server.app import authenticate, openai_v1_tag
+from fastapi import APIRouter, Request, Response
+from llama_cpp.server.app import openai_v1_tag
 from sse_starlette.sse import EventSourceResponse
 from starlette.types import Receive, Scope, Send
 
@@ -29,9 +29,7 @@ from speculative_llama.server.service import Reply, Service
 # Each write takes a core from the model, and all of its threads wait for the slowest.
 _SECONDS_BETWEEN_WRITES = 0.05
 
-router = APIRouter(
-    route_class=GuardedRoute, dependencies=[Depends(authenticate)], tags=[openai_v1_tag]
-)
+router = APIRouter(route_class=GuardedRoute, tags=[openai_v1_tag])
 
 
 @router.post("/v1/completions", summary="Completion")
@@ -41,7 +39,8 @@ async def complete(request: Request, body: CompletionBody) -> Response:
 
 @router.post("/v1/engines/copilot-codex/completions", include_in_schema=False)
 async def complete_for_copilot(request: Request, body: CompletionBody) -> Response:
-    return await _respond(request, body.model_copy(update={"model": "copilot-codex"}))
+    model = "copilot-codex" if "copilot-codex" in [*request.app.state.service.models] else None
+    return await _respond(request, body.model_copy(update={"model": model}))
 
 
 @router.post("/v1/chat/completions", summary="Chat")
@@ -59,7 +58,7 @@ class _Job:
         self._news = asyncio.Event()
         self._reader_waits = False
         emit = self._emit if body.stream else self.replies.append
-        self.outcome = service.worker.submit(
+        self.outcome = service.submit(
             functools.partial(service.answer, body, corpora, self.abandoned, emit)
         )
         self.outcome.add_done_callback(lambda _: self._news.set())

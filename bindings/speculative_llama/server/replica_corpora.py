@@ -3,15 +3,14 @@
 import asyncio
 import contextlib
 import logging
-import tempfile
 import uuid
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ray.exceptions import RayError, RayTaskError
 
 from speculative_llama.server.corpus_backend import Corpus
+from speculative_llama.server.scratch import scratch_folder
 
 _log = logging.getLogger(__name__)
 # How long a request waits for news of corpora, and for one that it names.
@@ -25,7 +24,8 @@ class ReplicaCorpora:
 
     def __init__(self, registry: Any) -> None:
         self._registry = registry
-        self._folder = tempfile.TemporaryDirectory(prefix="speculative-")
+        self._resources = contextlib.ExitStack()
+        self._folder = self._resources.enter_context(scratch_folder())
         self._wanted: Mapping[str, Corpus] = {}
         self._copies: dict[Corpus, asyncio.Task[Corpus | None]] = {}
         self._reachable = True
@@ -75,10 +75,10 @@ class ReplicaCorpora:
             await self.refresh()
 
     def close(self) -> None:
-        self._folder.cleanup()
+        self._resources.close()
 
     async def _copy(self, corpus: Corpus) -> Corpus | None:
-        path, copy = Path(self._folder.name, uuid.uuid4().hex), None
+        path, copy = self._folder / uuid.uuid4().hex, None
         try:
             with path.open("wb") as file:
                 while block := await self._call("read", corpus, file.tell()):

@@ -1,5 +1,6 @@
 """Answers one generation request, on the model's thread."""
 
+import asyncio
 import contextlib
 import hashlib
 import threading
@@ -8,8 +9,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from llama_cpp.server.app import prepare_request_resources
+from starlette.exceptions import HTTPException
 
-from speculative_llama._generation.request import Abandoned, Request
+from speculative_llama._compat.llama import chat_handler, only_formats_text
+from speculative_llama._generation.request import Request
 from speculative_llama._native.runtime import runtime
 from speculative_llama.errors import FileError, IncompatibleError
 from speculative_llama.llama import SpeculativeLlama
@@ -18,12 +21,18 @@ from speculative_llama.server.corpus_backend import Corpus
 from speculative_llama.server.measurement import Measurement
 from speculative_llama.server.metrics import Metrics
 from speculative_llama.server.model_registry import ModelRegistry
+from speculative_llama.server.saving import Saver
 from speculative_llama.server.settings import ModelSettings, Settings
 from speculative_llama.server.worker import Worker
 
 Reply = dict[str, Any]
 # Tokenizing takes seconds for megabytes, and real text has about 4 characters in a token.
 _MAX_CHARACTERS_PER_TOKEN = 64
+_LARGE_PROMPT, _MAX_CHARACTERS_PER_TOKEN_OF_LARGE = 2**20, 12
+
+
+class Abandoned(Exception):
+    """Nobody waits for the reply any longer."""
 
 
 class Service:
@@ -33,6 +42,14 @@ class Service:
         self.models = ModelRegistry(settings.models)
         self.worker = Worker()
         self.metrics = Metrics(self.worker)
+        self.saver = Saver(self.models, self.worker)
+
+    def submit[Result](self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+        if self.worker.busy and self.worker.waiting >= self.settings.max_waiting_requests:
+            raise HTTPException(
+                429, "too many requests are waiting; try later, or raise max_waiting_requests"
+            )
+        return self.worker.submit(work)
 
     def answer(
         self,
@@ -47,8 +64,19 @@ class Service:
         if (kinds := body.speculative or settings.speculative) != llm.speculative:
             llm.speculative = kinds
         ids = _load_corpora(llm, corpora, body.corpus_ids)
+
+        def before_batch() -> None:
+            if abandoned.is_set():
+                raise Abandoned
+            self.saver.before_batch()
+            self.worker.note_progress()
+
         request = Request(
-            self._scope(body), ids, saved=body.cache_salt is None, abandoned=abandoned
+            self._scope(body),
+            ids,
+            saved=body.cache_salt is None,
+            before_batch=before_batch,
+            start_grammar=self.models.grammars.start,
         )
         generate: Any = llm.create_chat_completion if isinstance(body, ChatBody) else llm
         before, start = llm.speculative_totals, time.perf_counter()
@@ -66,11 +94,6 @@ class Service:
             if body.stream and body.stream_options and body.stream_options.include_usage:
                 emit(last | {"choices": [], "usage": measured.token_counts()})
 
-    async def close(self) -> None:
-        """Waits for the model, and closes it, which saves a dynamic cache."""
-        await self.worker.submit(self.models.free)
-        self.worker.close()
-
     def _scope(self, body: Body) -> str | None:
         if body.cache_salt is None:
             return "" if self.settings.share_history else None
@@ -79,7 +102,13 @@ class Service:
     def _arguments(
         self, body: Body, llm: SpeculativeLlama, settings: ModelSettings
     ) -> dict[str, Any]:
-        if (size := body.n_text_characters) > _MAX_CHARACTERS_PER_TOKEN * llm.n_ctx():
+        size = body.n_text_characters
+        most = (
+            _MAX_CHARACTERS_PER_TOKEN
+            if size < _LARGE_PROMPT
+            else _MAX_CHARACTERS_PER_TOKEN_OF_LARGE
+        )
+        if size > most * llm.n_ctx():
             raise ValueError(
                 f"a prompt of {size} characters cannot fit the context of {llm.n_ctx()} tokens; "
                 "shorten it"
@@ -96,6 +125,13 @@ class Service:
         for token in arguments["logit_bias"] or ():
             if not (token.isdecimal() and int(token) < llm.n_vocab()):
                 raise ValueError(f"logit_bias takes token ids from 0 to {llm.n_vocab() - 1}")
+        if isinstance(body, ChatBody):
+            arguments["chat_template_kwargs"] = _template_variables(body, llm, settings)
+            may_call_several = body.tool_choice == "auto" and not only_formats_text(
+                chat_handler(llm)
+            )
+            if may_call_several and not body.parallel_tool_calls:
+                raise ValueError("parallel_tool_calls: this chat format cannot turn them off")
         if body.seed is None:
             arguments["seed"] = self.models.next_seed()
         return arguments
@@ -116,6 +152,17 @@ class Service:
                 if self.settings.interrupt_requests and self.worker.waiting:
                     raise Abandoned
         return last
+
+
+def _template_variables(
+    body: ChatBody, llm: SpeculativeLlama, settings: ModelSettings
+) -> dict[str, Any]:
+    variables = (settings.chat_template_kwargs or {}) | body.chat_template_kwargs
+    if body.reasoning_effort is not None:
+        if "reasoning_effort" not in llm.metadata.get("tokenizer.chat_template", ""):
+            raise ValueError("reasoning_effort: this model's template has none; leave it out")
+        variables["reasoning_effort"] = body.reasoning_effort
+    return variables
 
 
 def _name_each_call_once(choice: Reply, named: set[int]) -> None:

@@ -1,5 +1,6 @@
 """llama-cpp-python's server settings, with ours added."""
 
+import ipaddress
 import json
 import os
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
 _MIB = 2**20
+KEYLESS_REMEDY = "set api_key, or allow_keyless to serve anyone who can reach the server"
 
 
 class ModelSettings(stock.ModelSettings):
@@ -25,6 +27,12 @@ class ModelSettings(stock.ModelSettings):
     logits_all: bool = Field(
         False, description="Allow logprobs, which keeps context x vocabulary floats (default: off)."
     )
+
+    @model_validator(mode="after")
+    def _keep_to_the_threads_given(self) -> Self:
+        if "n_threads" in self.model_fields_set and "n_threads_batch" not in self.model_fields_set:
+            self.n_threads_batch = self.n_threads
+        return self
 
     @field_validator("draft_model")
     @classmethod
@@ -41,6 +49,9 @@ class ServerSettings(stock.ServerSettings):
     share_history: bool = Field(
         False, description="Let requests with no cache_salt learn from each other (default: off)."
     )
+    allow_keyless: bool = Field(
+        False, description="With no api_key, serve other machines too (default: off)."
+    )
     allow_origins: list[str] = Field([], description="Web origins that may call the server, or *.")
     allow_image_urls: bool = Field(
         False, description="Fetch any URL that a request gives for an image (default: off)."
@@ -51,11 +62,22 @@ class ServerSettings(stock.ServerSettings):
         None, description="The folder inside which a request's file_path may lie."
     )
     max_body_bytes: int = Field(8 * _MIB, ge=1, description="The largest request body.")
+    max_waiting_requests: int = Field(256, ge=0, description="How many may wait for the model.")
+    max_stall_seconds: float = Field(
+        600, gt=0, description="How long one batch may take before /health reports a failure."
+    )
     max_corpus_bytes: int = Field(
         64 * _MIB, ge=1, description="The largest body or file_path of a corpus to add."
     )
     max_corpora: int = Field(64, ge=0, le=256, description="How many corpora there may be.")
     max_corpus_tokens: int = Field(100_000_000, ge=0, description="Tokens in all corpora together.")
+
+    @field_validator("api_key")
+    @classmethod
+    def _refuse_a_blank_key(cls, key: str | None) -> str | None:
+        if key is not None and not key.strip():
+            raise ValueError("it is blank; give a key, or leave the setting out")
+        return key and key.strip()
 
 
 class Settings(ServerSettings):
@@ -91,6 +113,13 @@ def load_settings(values: Mapping[str, Any]) -> Settings:
         raise ValueError(describe(error.errors())) from error
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return f".{host.lower().rstrip('.')}".endswith(".localhost")
+
+
 def describe(problems: list[ErrorDetails]) -> str:
     """The first few of pydantic's findings on one line, without the values, which may be huge."""
     findings = [
@@ -108,4 +137,6 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise ValueError(f"cannot read {path}: {error}") from error
     if not isinstance(config, dict):
         raise ValueError(f"{path} must hold a mapping of settings, with a list named models")
+    if config.get("api_key", "") is None and path.suffix.lower() != ".json":
+        config["api_key"] = ""  # YAML's way to leave it blank
     return {str(name): value for name, value in config.items()}

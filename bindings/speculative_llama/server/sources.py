@@ -1,9 +1,9 @@
 """Confines a client's `file_path` to the folder that the operator named."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
+from speculative_llama._formats.folders import entries
 from speculative_llama.server.settings import ServerSettings
 
 
@@ -19,7 +19,9 @@ def permitted_source(file_path: str, settings: ServerSettings) -> Path:
     # One message for both, so that it tells nothing of what exists outside.
     if not (source.is_relative_to(root) and source.exists()):
         raise ValueError("file_path names nothing inside the server's corpus_source_folder")
-    for file in _files(source):
+    for file in entries(source) if source.is_dir() else [source]:
+        if file.is_dir():  # a link, which is not followed
+            continue
         if not (Path(os.path.realpath(file)).is_relative_to(root) and file.is_file()):
             raise ValueError(
                 f"{file.relative_to(root)} is not a plain file inside the server's "
@@ -31,12 +33,3 @@ def permitted_source(file_path: str, settings: ServerSettings) -> Path:
                 "max_corpus_bytes"
             )
     return source
-
-
-def _files(source: Path) -> Iterator[Path]:
-    """Those that `read_documents` may open: it skips hidden ones, and links to folders."""
-    if not source.is_dir():
-        yield source
-    for folder, subfolders, names in os.walk(source):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        yield from (Path(folder, name) for name in names if not name.startswith("."))

@@ -6,7 +6,7 @@ import contextlib
 import uvicorn
 
 from speculative_llama.server.app import create_app
-from speculative_llama.server.settings import Settings
+from speculative_llama.server.settings import KEYLESS_REMEDY, Settings, is_loopback
 from speculative_llama.server.store import CorpusStore
 
 # Then requests are dropped, so that the dynamic cache is saved before a supervisor loses patience.
@@ -14,6 +14,8 @@ _GRACE_SECONDS = 5
 
 
 def serve(settings: Settings) -> None:
+    if not (settings.api_key or settings.allow_keyless or is_loopback(settings.host)):
+        raise ValueError(f"other machines can reach the host {settings.host!r}; {KEYLESS_REMEDY}")
     with contextlib.closing(CorpusStore(settings)) as store:
         asyncio.run(store.open())
         uvicorn.run(

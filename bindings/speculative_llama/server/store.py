@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import logging
+import re
 import shutil
-import tempfile
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ from speculative_llama._formats.index_file import is_index, verify_index, write_
 from speculative_llama._formats.vocabulary import Vocabulary
 from speculative_llama.server.corpus_backend import Corpus
 from speculative_llama.server.indexer import Indexing, index, over_budget
+from speculative_llama.server.scratch import scratch_folder
 from speculative_llama.server.settings import ModelSettings, Settings
 from speculative_llama.server.sources import permitted_source
 
@@ -23,6 +25,8 @@ from speculative_llama.server.sources import permitted_source
 MAX_PENDING = 8
 _MANIFEST = "corpora.json"
 _ENTRIES = TypeAdapter(dict[str, Corpus])
+_OWN_FILE = re.compile(r"[0-9a-f]{32}\.index(\.saving|\.lock)?")
+_log = logging.getLogger(__name__)
 
 
 class CorpusStore:
@@ -33,10 +37,11 @@ class CorpusStore:
         self._model_path = _model_path(settings.models[0])
         self._fingerprint = Vocabulary.load(self._model_path).fingerprint
         self._resources = contextlib.ExitStack()
-        scratch = tempfile.TemporaryDirectory(prefix="speculative-", ignore_cleanup_errors=True)
-        self._scratch = Path(self._resources.enter_context(scratch))
+        self._scratch = self._resources.enter_context(scratch_folder())
         self._folder = Path(settings.corpus_folder or self._scratch).absolute()
         self._corpora: dict[str, Corpus] = {}
+        # They stay in the manifest, since the file may be restored or the model changed back.
+        self._unusable: dict[str, Corpus] = {}
         self._named_at_start: set[Corpus] = set()
         self._pending: set[str] = set()
         self._indexing = asyncio.Lock()
@@ -50,8 +55,15 @@ class CorpusStore:
             self._resources.enter_context(lock)
         except filelock.Timeout:
             raise ValueError(f"another server uses {self._folder}; give each its own") from None
-        for corpus_id, corpus in self._read_manifest().items():
-            self._corpora[corpus_id] = self._checked(self._folder / corpus.path.name)
+        stored = self._read_manifest()
+        for corpus_id, corpus in stored.items():
+            path = self._folder / corpus.path.name
+            try:
+                self._corpora[corpus_id] = self._checked(path)
+            except ValueError as error:
+                self._unusable[corpus_id] = Corpus(path, corpus.tokens)
+                _log.warning("Starting without the corpus %r: %s", corpus_id, error)
+        self._clear_unfinished({corpus.path.name for corpus in stored.values()})
         for entry in self._settings.corpus:
             await self._add_named(entry)
 
@@ -67,6 +79,7 @@ class CorpusStore:
         try:
             corpus = await self._make(source, target)
             self._commit(self._corpora | {corpus_id: corpus})
+            self._unusable.pop(corpus_id, None)
         except BaseException as error:
             target.unlink(missing_ok=True)
             if isinstance(error, OSError) and not isinstance(error, ValueError):
@@ -77,7 +90,7 @@ class CorpusStore:
         return corpus.tokens
 
     async def remove(self, corpus_id: str) -> None:
-        if (corpus := self._corpora.get(corpus_id)) is None:
+        if (corpus := self._corpora.get(corpus_id) or self._unusable.pop(corpus_id, None)) is None:
             raise ValueError(f"there is no corpus {corpus_id!r}; see /list_external_corpora")
         self._commit({key: kept for key, kept in self._corpora.items() if key != corpus_id})
         if corpus not in self._named_at_start:
@@ -143,11 +156,21 @@ class CorpusStore:
         """Replaces the mapping and never changes it, since waiting requests hold the old one."""
         stored = {
             corpus_id: Corpus(Path(corpus.path.name), corpus.tokens)
-            for corpus_id, corpus in corpora.items()
+            for corpus_id, corpus in (self._unusable | corpora).items()
             if corpus not in self._named_at_start
         }
         write_index(self._folder / _MANIFEST, _ENTRIES.dump_json(stored, indent=2))
         self._corpora = corpora
+
+    def _clear_unfinished(self, listed: set[str]) -> None:
+        """Without a manifest, nothing tells a killed build's index from a wanted one."""
+        files = [file for file in self._folder.iterdir() if _OWN_FILE.fullmatch(file.name)]
+        has_manifest = (self._folder / _MANIFEST).exists()
+        for file in files:
+            if file.name not in listed and (has_manifest or file.suffix != ".index"):
+                file.unlink(missing_ok=True)
+        if not has_manifest and not any(file.exists() for file in files):
+            self._commit({})
 
     def _read_manifest(self) -> dict[str, Corpus]:
         path = self._folder / _MANIFEST
