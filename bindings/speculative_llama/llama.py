@@ -110,7 +110,7 @@ class SpeculativeLlama(Llama):
         self._open = Lock()
         self._kinds, self._options = speculative, dict(speculative_options or {})
         ours = Arguments(speculative, self._options, draft_model_path, cost_profile, verify_kernel)
-        kwargs = for_loading(kwargs, vars(ours))
+        kwargs = for_loading(model_path, kwargs, vars(ours))
         self._loader = Loader(model_path, ours, kwargs)
         # Given this, `Llama` would keep the logits of every token, in too little room.
         draft_model = kwargs.pop("draft_model", None)

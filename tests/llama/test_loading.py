@@ -88,12 +88,22 @@ def test_a_thousand_random_constructor_calls():
         ("n_batch", 0),
         ("n_threads", 10**6),
         ("pooling_type", 9),
+        ("kv_overrides", {"llama.block_count": 0}),
+        ("kv_overrides", {"llama.expert_count": 3}),
     ],
 )
 @isolated
 def test_a_bad_argument_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         speculative("dense", **{name: value})
+
+
+@isolated
+def test_a_mixture_may_use_fewer_experts_but_not_more_than_it_has():
+    key = plain("mixture").metadata["general.architecture"] + ".expert_used_count"
+    assert speculative("mixture", kv_overrides={key: 1})("Hi", max_tokens=2)["choices"][0]["text"]
+    with pytest.raises(ValueError, match=key):
+        speculative("mixture", kv_overrides={key: 999})
 
 
 def test_a_misspelt_argument_is_named():

@@ -21,6 +21,6 @@ def keep_graph_in_room(model: Model, params: llama_cpp.llama_context_params) -> 
     """
     if params.type_k in _FLOATS or params.type_v in _FLOATS:
         return
-    if model.given.metadata().get("granitemoe.block_count") == "24":
+    if model.metadata().get("granitemoe.block_count") == "24":
         prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_bool)
         prototype((_SET_ROTATION, library))(model.pointer, False)

@@ -61,6 +61,10 @@ class Model(_Wrapped):
     def vocab(self) -> Any:
         return llama_cpp.llama_model_get_vocab(self.pointer)
 
+    def metadata(self) -> dict[str, str]:
+        """Not for a bare pointer."""
+        return dict(self.given.metadata())
+
     @property
     def file(self) -> tuple[str, llama_cpp.llama_model_params]:
         """How it was loaded. A bare pointer does not tell."""

@@ -12,6 +12,9 @@ from typing import Any
 
 import llama_cpp
 
+from speculative_llama._compat.objects import Model
+from speculative_llama._formats.vocabulary import Vocabulary
+from speculative_llama._native.marshal import StrPath
 from speculative_llama.errors import ArgumentError, FileError
 
 LLAMA_PARAMETERS = inspect.signature(llama_cpp.Llama.__init__).parameters
@@ -53,12 +56,13 @@ _SAMPLING = {
     "top_k": (-_INT32, _INT32),
     "repeat_penalty": (1e-9, 1e9),
 }
+_COUNTS = ["block_count", "expert_count", "expert_used_count", "nextn_predict_layers"]
 # ggml's types that attention reads, by number.
 _CACHE_TYPES = {0: "F32", 1: "F16", 30: "BF16", 8: "Q8_0", 7: "Q5_1", 6: "Q5_0", 3: "Q4_1"}
 _CACHE_TYPES |= {2: "Q4_0", 20: "IQ4_NL", 43: "F8_E4M3"}
 
 
-def for_loading(given: Mapping[str, Any], ours: Iterable[str]) -> dict[str, Any]:
+def for_loading(path: StrPath, given: Mapping[str, Any], ours: Iterable[str]) -> dict[str, Any]:
     """The constructor's arguments, as `Llama` is to get them."""
     arguments = {name: value for name, value in given.items() if name in LLAMA_PARAMETERS}
     for name in given.keys() - arguments.keys():
@@ -73,6 +77,7 @@ def for_loading(given: Mapping[str, Any], ours: Iterable[str]) -> dict[str, Any]
         if arguments.get(name) not in (None, *_CACHE_TYPES):
             choices = ", ".join(f"{number} ({text})" for number, text in _CACHE_TYPES.items())
             raise ArgumentError(f"{name} is {arguments[name]!r}; give one of {choices}")
+    _check_overrides(path, arguments.get("kv_overrides"))
     if lora := arguments.get("lora_path"):
         if not Path(lora).is_file():
             raise FileError(f"lora_path is {lora}, and there is no such file; check the path")
@@ -82,6 +87,26 @@ def for_loading(given: Mapping[str, Any], ours: Iterable[str]) -> dict[str, Any]
     if arguments.get("embedding"):  # llama.cpp aborts if it must split a text that it reads whole
         arguments["n_ubatch"] = arguments.get("n_batch", LLAMA_PARAMETERS["n_batch"].default)
     return arguments
+
+
+def _check_overrides(path: StrPath, overrides: Mapping[str, Any] | None) -> None:
+    """llama.cpp asserts that a model's counts of layers and experts fit together."""
+    counts = {
+        key: value
+        for key, value in (overrides or {}).items()
+        if key.partition(".")[2] in _COUNTS and type(value) is int
+    }
+    metadata = Model.of(Vocabulary.load(path).model).metadata() if counts else {}
+    for key, value in counts.items():
+        architecture, _, name = key.partition(".")
+        n_layers, n_experts, n_used, n_mtp = (
+            int(text) if (text := metadata.get(f"{architecture}.{each}", "")).isdecimal() else 0
+            for each in _COUNTS
+        )
+        bounds = [(n_mtp + 1, n_layers), (n_experts,) * 2, (min(n_used, 1), n_experts), (0, n_mtp)]
+        least, most = bounds[_COUNTS.index(name)]
+        if architecture == metadata["general.architecture"] and not least <= value <= most:
+            raise ArgumentError(f"kv_overrides has {key} {value}; give {least} to {most}")
 
 
 def check_sampling(arguments: Mapping[str, Any]) -> None:
