@@ -73,7 +73,11 @@ def test_a_fixed_kind_pays_in_full_for_the_same_text(drafter_calls):
     assert len(drafter_calls) > 2 * N_TOKENS
 
 
-@each([Setup("dense", "auto", "dense"), *WITH_MODELS], quick=[Setup("dense", "auto", "dense")])
+# The constructed DFlash head is right once in about ten guesses, which cannot pay.
+OFTEN_RIGHT = [Setup("dense", "auto", "dense"), *(s for s in WITH_MODELS if s.draft != "dflash")]
+
+
+@each(OFTEN_RIGHT, quick=OFTEN_RIGHT[:1])
 @isolated
 def test_a_drafter_that_is_right_is_used_unless_it_is_slow(setup, drafter_calls):
     """The text is too short for lookups to make up for it."""
