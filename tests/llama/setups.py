@@ -81,7 +81,7 @@ SETUPS = [
     *[Setup(model, "auto", "dense-draft") for model in UNDER_KERNEL[1:]],
     *[Setup(model, "ngram-simple") for model in UNDER_KERNEL[:1]],
     Setup("dense", "auto", "dense-draft", TREES),
-    Setup("dense", "suffix", options=TREES | {"tree_expansion": "recency"}),
+    Setup("dense", "auto", options=TREES | {"tree_expansion": "recency"}),
     Setup("dense", options={"history_tokens": 64, "history_scopes": 1}),
     *[Setup("dense", kind) for kind in ["suffix", "ngram-cache", *SHORT_MATCHES]],
     *[Setup("dense", f"draft-{head}", head) for head in HEADS],

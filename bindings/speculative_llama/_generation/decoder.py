@@ -166,8 +166,9 @@ class Decoder:
         n_kept = min(n_kept, len(prompt) - 1)  # the last token must be decoded, for its logits
         memory = llama_cpp.llama_get_memory(llm.ctx)
         if n_kept > 0 and memory:
-            # Before the removal, since Ctrl-C can come between the two.
-            llm.n_tokens, self.internals.requires_eval = n_kept, True
+            # In this order, since Ctrl-C can come between any two.
+            self.internals.requires_eval = True
+            llm.n_tokens = n_kept
             if llama_cpp.llama_memory_seq_rm(memory, 0, n_kept, -1):
                 return prompt[n_kept:]
         llm.reset()  # type: ignore[no-untyped-call]

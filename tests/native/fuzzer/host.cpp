@@ -91,7 +91,11 @@ bool Host::judge(const char *function, speculative_status result, bool valid) {
     status = result;
     const bool spoiled = std::exchange(spoiled_, false);
     const bool ok = status == SPECULATIVE_OK;
-    const bool full = status == SPECULATIVE_ERROR_DECODE && target && is_crowded();
+    // A text with embeddings cannot be decoded again, which a recurrent state may need.
+    const bool has_hole = std::any_of(sequences.begin(), sequences.end(), [](const Sequence &each) {
+        return std::count(each.text.begin(), each.text.end(), -1) > 0;
+    });
+    const bool full = status == SPECULATIVE_ERROR_DECODE && target && (is_crowded() || has_hole);
     const bool right = ok ? !spoiled : spoiled || !valid || full;
     if (tracing || !right || status == SPECULATIVE_ERROR_INTERNAL) {
         std::fprintf(stderr, "%s, sequence %d of %zu tokens%s: %s\n", function, seq,
