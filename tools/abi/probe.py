@@ -52,7 +52,14 @@ def main(model: str | None = None) -> dict[str, Any]:
         )
         found["tokens"] = generate(llm)
         found["accepted"] = llm.speculative_stats.accepted
-        found["plain"] = generate(llama_cpp.Llama(model, **settings))
+        # Our kernel rounds otherwise than llama.cpp's, so under it plain decoding is ours too.
+        if getattr(llm.speculative_info, "kernel", ""):
+            plain: llama_cpp.Llama = speculative_llama.SpeculativeLlama(
+                model, speculative="none", **settings
+            )
+        else:
+            plain = llama_cpp.Llama(model, **settings)
+        found["plain"] = generate(plain)
     if sys.platform != "darwin":  # macOS does not list a process's mappings.
         paths = {each.path for each in psutil.Process().memory_maps()}
         found["mapped"] = sorted(path for path in paths if path.endswith(LIBRARY_NAMES))
