@@ -47,6 +47,7 @@ class Stepper:
         self._batch.set_batch(self._tokens[position : position + n_tokens], position, all_logits)
         start = time.perf_counter()
         self._context.decode(self._batch)
+        llama_cpp.llama_synchronize(self._context.ctx)
         return 1000 * (time.perf_counter() - start)
 
 
