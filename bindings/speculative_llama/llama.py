@@ -1,5 +1,6 @@
 """`SpeculativeLlama`: a `Llama` that generates the same output sooner."""
 
+import dataclasses
 import functools
 import inspect
 import os
@@ -23,6 +24,7 @@ from speculative_llama._generation.decoder import Decoder, TokenStream
 from speculative_llama._generation.detokenizer import CachingDetokenizer
 from speculative_llama._generation.loading import Arguments, Loader
 from speculative_llama._generation.lock import ModelLock
+from speculative_llama._generation.prediction import prediction_text
 from speculative_llama._generation.request import Request
 from speculative_llama._generation.special_tokens import MARK, SpecialTokens
 from speculative_llama._generation.states import trim
@@ -84,9 +86,12 @@ class SpeculativeLlama(Llama):
         cost_profile: batch costs from `speculative_info.profile`, in place of this machine's.
         verify_kernel: True for our CPU kernel wherever it is faster, False for llama.cpp's own,
             or an instruction set to insist on.
+        prior: what "auto" drafts from before it has seen any text: True for the texts that come
+            with this package, False for nothing, or a corpus index.
 
-    Each method that generates also takes `history_scope`, for that call alone, and
-    `create_chat_completion` takes `chat_template_kwargs`, the variables of its template.
+    Each method that generates also takes `history_scope`, for that call alone, and `prediction`,
+    the answer that is expected. `create_chat_completion` takes `chat_template_kwargs`, the
+    variables of its template.
     """
 
     history_scope: str | None = ""
@@ -103,13 +108,16 @@ class SpeculativeLlama(Llama):
         draft_model_path: StrPath | None = None,
         cost_profile: str | None = None,
         verify_kernel: bool | str = True,
+        prior: bool | StrPath = True,
         **kwargs: Any,
     ) -> None:
         self._lock, self._internals = ModelLock(), Internals(self)
         # Keeps `close` away from readers of the vocabulary, which need not wait for a turn.
         self._open = Lock()
         self._kinds, self._options = speculative, dict(speculative_options or {})
-        ours = Arguments(speculative, self._options, draft_model_path, cost_profile, verify_kernel)
+        ours = Arguments(
+            speculative, self._options, draft_model_path, cost_profile, verify_kernel, prior
+        )
         kwargs = for_loading(model_path, kwargs, vars(ours))
         self._loader = Loader(model_path, ours, kwargs)
         # Given this, `Llama` would keep the logits of every token, in too little room.
@@ -124,7 +132,8 @@ class SpeculativeLlama(Llama):
             self._own_tokenizer = None if kwargs.get("tokenizer") else self.tokenizer_
             self.corpora = stack.enter_context(Corpora(Vocabulary(self)))
             speculator = self._loader.open_speculator(self, context, self.corpora, stack)
-            self._decoder, self._speculator = Decoder(self._internals, speculator), speculator
+            self._decoder = Decoder(self._internals, speculator, self._loader.keep_profile)
+            self._speculator = speculator
         except BaseException:
             self.close()
             raise
@@ -322,7 +331,11 @@ class SpeculativeLlama(Llama):
     def _take_request(self, kwargs: dict[str, Any]) -> Request:
         """Takes our arguments out. The server and chat handlers give the whole `request`."""
         scope = kwargs.pop("history_scope", self.history_scope)
-        return kwargs.pop("request", None) or Request(scope, self.corpora.selected)
+        request = kwargs.pop("request", None) or Request(scope, self.corpora.selected)
+        if text := prediction_text(kwargs.pop("prediction", None)):
+            tokens = self.tokenize(text.encode(errors="replace"), add_bos=False)
+            return dataclasses.replace(request, prediction=tuple(tokens))
+        return request
 
     def _settle(self) -> None:
         with self._lock.lock:

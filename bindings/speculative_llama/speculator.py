@@ -5,6 +5,7 @@ import enum
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from types import EllipsisType
 from typing import Any, Self
 
@@ -16,10 +17,12 @@ from speculative_llama._compat.objects import (
     SamplerLike,
     sampler_pointer,
 )
+from speculative_llama._formats.index_file import map_index
 from speculative_llama._native import cdef
 from speculative_llama._native.handle import Handle
 from speculative_llama._native.marshal import (
     Config,
+    Guide,
     Options,
     RequestStruct,
     StrPath,
@@ -123,6 +126,7 @@ class Speculator:
 
     It keeps its contexts alive, and is closed before either of them is. Threads take turns.
     A context is a `Llama` or a pointer from `llama_cpp`. A pointer must outlive this object.
+    A `prior` is a corpus index, as a file or as its bytes.
     """
 
     def __init__(
@@ -135,16 +139,24 @@ class Speculator:
         profile: str | None = None,
         n_branch_seqs: int = 0,
         corpora: Corpora | None = None,
+        check_profile: bool = False,
+        prior: StrPath | memoryview | None = None,
     ) -> None:
         config, costs = Config(kinds, options), string(profile)
+        self._requests: dict[int, RequestStruct] = {}
         self._contexts = [Context.of(each) for each in (target, draft) if each is not None]
         pointers = [pointer("struct llama_context *", each.pointer) for each in self._contexts]
         host = struct(
             "speculative_host",
             profile=costs,
             n_branch_seqs=n_branch_seqs,
+            flags=cdef.SPECULATIVE_HOST_CHECK_PROFILE if check_profile else 0,
             **dict(zip(("target", "draft"), pointers, strict=False)),
         )
+        if prior is not None:
+            index = prior if isinstance(prior, memoryview) else map_index(Path(prior))
+            self._prior = typed_array("uint8_t", index)
+            host.prior, host.n_prior_bytes = self._prior, len(self._prior)
         with lent(corpora) as host.corpora:
             self._handle = Handle("speculative_handle", config.pointer, host)
         self._corpora = corpora
@@ -224,17 +236,23 @@ class Speculator:
         scope: str | None = "",
         saved: bool = True,
         corpus_ids: tuple[str, ...] | EllipsisType | None = ...,
+        prediction: Tokens = (),
+        guide: Guide | None = None,
     ) -> None:
         """With a `scope` of None it is private. By default it takes the corpora selected now."""
         limits = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed}
         with self._handle.lock, selection(self._corpora, corpus_ids) as ids:
-            request = RequestStruct(scope, ids, saved, **limits)
+            request = RequestStruct(scope, ids, saved, prediction, guide, **limits)
+            # Both guides stay alive until it is known which one the library has.
+            self._offered = request
             self._handle.call("speculative_set_request", seq_id, request.pointer)
+            self._requests[seq_id] = request
 
     def eval(self, tokens: Tokens, seq_id: int = 0, *, all_logits: bool = False) -> None:
         """Appends tokens. One token right after `sample` is decoded with a draft, if at all."""
         flags = cdef.SPECULATIVE_EVAL_ALL_LOGITS if all_logits else 0
         self._call_with_tokens("speculative_eval", seq_id, tokens, flags)
+        self._raise_for_guide(seq_id)
 
     def sample(self, sampler: SamplerLike, seq_id: int = 0) -> int:
         chain = pointer("struct llama_sampler *", sampler_pointer(sampler))
@@ -261,7 +279,9 @@ class Speculator:
             raise ArgumentError(f"capacity is {capacity}; give 0 to {_MAX_CAPACITY}")
         guesses = int32_room(capacity)
         arguments = (seq_id, last_token, guesses, capacity)
-        return list(guesses[0 : self._handle.fetch("speculative_draft", "uint32_t", *arguments)])
+        count = self._handle.fetch("speculative_draft", "uint32_t", *arguments)
+        self._raise_for_guide(seq_id)
+        return list(guesses[0:count])
 
     def process_batch(
         self, tokens: Tokens, positions: Tokens, seq_ids: Tokens, outputs: Sequence[bool]
@@ -300,6 +320,11 @@ class Speculator:
         found = self._handle.fetch_bytes("speculative_get_history", "int32_t", string(scope))
         ids = memoryview(found).cast("i").tolist()
         return [list(run) for is_text, run in itertools.groupby(ids, lambda id: id >= 0) if is_text]
+
+    def _raise_for_guide(self, seq_id: int) -> None:
+        if (request := self._requests.get(seq_id)) and (failure := request.failure):
+            request.failure = None
+            raise failure
 
     def _note_saving(self, options: Options | None) -> None:
         if "lookup_cache_dynamic" in (options or {}):

@@ -250,6 +250,10 @@ SPECULATIVE_API speculative_status
 speculative_inspect_model(const speculative_config *config, const struct llama_model *target,
                           speculative_requirements *requirements);
 
+/* A flag of speculative_host: its profile is checked against the driver's real steps, as a measured
+ * one is, and replaced if it is wrong. Runs then need not repeat step for step. Since 1.5. */
+#define SPECULATIVE_HOST_CHECK_PROFILE 1
+
 /* The host's side of a handle. The contexts are the host's and must outlive it. Since 1.0. */
 typedef struct speculative_host {
     uint32_t struct_size;
@@ -263,6 +267,11 @@ typedef struct speculative_host {
     uint32_t reserved; /* 0. Since 1.2. */
     /* For the kinds auto and suffix, or null. It may be freed before the handle. Since 1.2. */
     speculative_corpora *corpora;
+    uint64_t flags; /* SPECULATIVE_HOST_*, or 0. Since 1.5. */
+    /* A corpus index of text that is no user's, which auto drafts from in every scope; or null. It
+     * is borrowed until the handle is freed.  Since 1.5. */
+    const uint8_t *prior;
+    uint64_t n_prior_bytes; /* Since 1.5. */
 } speculative_host;
 
 /* Speculation for every sequence of one target context. Since 1.0. */
@@ -338,6 +347,11 @@ SPECULATIVE_API speculative_status speculative_begin(speculative_handle *handle,
 /* A flag of speculative_request: its text is not added to lookup_cache_dynamic. Since 1.5. */
 #define SPECULATIVE_REQUEST_UNSAVED 2
 
+/* What a request's guide returns if several tokens may come next, and if the last of those that it
+ * was given may not come at all. Since 1.5. */
+#define SPECULATIVE_GUIDE_FREE -1
+#define SPECULATIVE_GUIDE_FORBIDDEN -2
+
 /* What the host knows about the tokens that it is about to generate. Since 1.0. */
 typedef struct speculative_request {
     uint32_t struct_size;
@@ -354,6 +368,16 @@ typedef struct speculative_request {
     uint32_t n_corpus_ids; /* Since 1.2. */
     /* The corpora to draft from, which must be loaded; null for all. Since 1.2. */
     const char *const *corpus_ids;
+    /* The answer that is expected, which auto and suffix draft from for this request alone and
+     * follow across edits; or null. It is copied. Since 1.5. */
+    const int32_t *prediction;
+    uint64_t n_prediction; /* Since 1.5. */
+    /* Asked by auto and suffix about each guess, for a request under a grammar; or null. It gets
+     * guide_data, and the token of a step followed by the guesses that lead to this one. It returns
+     * the token that must come after them, or a SPECULATIVE_GUIDE_* value. It runs on the thread
+     * that drafts, and cannot use the handle. A wrong answer costs only speed. Since 1.5. */
+    int32_t (*guide)(void *data, const int32_t *tokens, uint32_t n_tokens);
+    void *guide_data; /* Since 1.5. */
 } speculative_request;
 
 /* Describes a sequence's request, until the next such call. It is optional. Since 1.0. */

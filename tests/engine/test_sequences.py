@@ -122,3 +122,18 @@ def test_making_a_handle_keeps_a_copy_that_llama_cpp_has_put_off(setup):
     Speculator(target, "none").close()
     decode(target, run_of([9], len(PROMPT)))
     assert_plains_logits(logits(target), setup.model, [*PROMPT, 9])
+
+
+def test_drafts_shrink_as_the_batch_fills():
+    """Rows are free up to 8, and dear from there on."""
+
+    def guesses_per_step(n_sequences):
+        target = context("dense", n_seq_max=8, n_ctx=2048, **EXACT)
+        spec = Speculator(target, "suffix", profile="1=100 8=105 9=160 16=500 32=1300")
+        prompts = dict.fromkeys(range(n_sequences), PROMPT)
+        found = host_loop_tokens(target, spec, N_TOKENS, prompts)
+        assert PROMPT + found[0] == plain_text("dense", N_TOKENS)
+        return spec.stats().drafted / spec.stats().steps
+
+    alone, shared, full = map(guesses_per_step, (1, 3, 8))
+    assert alone > shared > 0.1 > full

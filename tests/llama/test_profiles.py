@@ -1,8 +1,11 @@
 """Costs are measured once, stored, and decide what is verified."""
 
+import os
+
 import pytest
 
-from tests.support import assert_speculated, speculative
+from tests.llama.setups import EXACT_CACHE, greedy, text_of
+from tests.support import PROFILE, assert_speculated, speculative
 
 
 @pytest.fixture
@@ -51,3 +54,36 @@ def test_cheaper_batches_get_longer_drafts():
     assert_speculated(dear)
     assert cheap.drafted > 2 * dear.drafted
     assert cheap.steps < dear.steps
+
+
+def test_an_old_profile_is_measured_again(stored):
+    measured()
+    stored()[0].write_text(PROFILE)
+    assert measured().startswith("1=100 ")
+    os.utime(stored()[0], (0, 0))
+    assert not measured().startswith("1=100 ")
+
+
+TOO_DEAR = "1=100 2=20000 4=40000 8=80000"
+
+
+@pytest.mark.parametrize("model", ["dense", "hybrid"])
+def test_a_stored_profile_that_is_wrong_is_replaced(stored, model):
+    expected = text_of(greedy(speculative(model, "none", **EXACT_CACHE), max_tokens=200))
+    while not stored():
+        speculative(model, cost_profile=None, **EXACT_CACHE)
+    stored()[0].write_text(TOO_DEAR)
+    llm = speculative(model, cost_profile=None, **EXACT_CACHE)
+    wrong = llm.speculative_info.profile
+    for _ in range(3):
+        assert text_of(greedy(llm, max_tokens=200)) == expected
+    assert wrong != llm.speculative_info.profile == stored()[0].read_text()
+    assert_speculated(llm.speculative_totals)
+
+
+def test_a_given_profile_stands():
+    llm = speculative("dense", cost_profile=TOO_DEAR)
+    given = llm.speculative_info.profile
+    for _ in range(3):
+        greedy(llm, max_tokens=200)
+    assert llm.speculative_info.profile == given and llm.speculative_totals.drafted == 0

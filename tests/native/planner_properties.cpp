@@ -1,6 +1,7 @@
 // The planner stops early and still finds the size that trying all of them finds.
 
 #include "check.h"
+#include "plan/cost_audit.h"
 #include "plan/planner.h"
 
 #include <random>
@@ -14,8 +15,27 @@ void check_outliers() {
     CHECK(CostProfile::parse("1=33 4=93 8=250 16=243").cost(32) > 450);
 }
 
+// Batches take `error` times their planned cost, on a machine that slows down and has hiccups.
+bool audit_finds(double error, size_t n_planned, uint32_t seed) {
+    std::mt19937 random(seed);
+    CostAudit audit;
+    for (int step = 0; step < 60; ++step) {
+        const auto wish = audit.wish();
+        const size_t n_guesses = wish == CostAudit::Wish::plain   ? 0
+                                 : wish == CostAudit::Wish::batch ? CostAudit::kBatch
+                                                                  : n_planned;
+        const double hiccup = random() % 8 == 0 ? 5 : 1;
+        audit.record(n_guesses, (2 + step / 200.0) * hiccup * (n_guesses == 0 ? 1 : error));
+    }
+    return audit.has_found_error();
+}
+
 int main() {
     check_outliers();
+    for (uint32_t seed = 0; seed < 20; ++seed) {
+        CHECK(audit_finds(0.1, 0, seed) && audit_finds(10, 16, seed));
+        CHECK(!audit_finds(1, seed, seed));
+    }
     std::mt19937 random(1);
     std::uniform_real_distribution<double> unit(0, 1);
     int n_drafting = 0;

@@ -8,7 +8,7 @@ from tests.native.programs import compile_program
 
 PROGRAMS = {
     "automaton_properties": ["store/suffix_automaton.cpp"],
-    "planner_properties": ["plan/planner.cpp", "plan/cost_profile.cpp"],
+    "planner_properties": ["plan/planner.cpp", "plan/cost_profile.cpp", "plan/cost_audit.cpp"],
 }
 
 

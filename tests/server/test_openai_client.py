@@ -61,6 +61,21 @@ def test_chat_is_the_librarys_streamed_or_not(chat, library):
     assert usage.usage.to_dict() == expected["usage"]
 
 
+def test_a_prediction_is_used_and_counted_streamed_or_not(chat):
+    request = {"model": "any", "messages": WEATHER, **GREEDY}
+    without = chat.create(**request)
+    request["prediction"] = {"type": "content", "content": without.choices[0].message.content}
+    reply = chat.create(**request)
+    assert reply.choices == without.choices
+    assert reply.timings["draft_n_accepted"] > without.timings["draft_n_accepted"]
+    details = reply.usage.completion_tokens_details
+    assert details.accepted_prediction_tokens == reply.usage.completion_tokens
+    assert details.rejected_prediction_tokens == 0
+
+    *_, last = chat.create(**request, stream=True, stream_options={"include_usage": True})
+    assert last.usage == reply.usage
+
+
 def test_a_tool_is_called_streamed_or_not_and_its_result_taken(chat, library):
     expected = library(WEATHER, **TOOL)["choices"][0]["message"]["tool_calls"][0]["function"]
     assert "city" in json.loads(expected["arguments"])

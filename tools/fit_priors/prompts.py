@@ -1,6 +1,6 @@
 """Prompts to fit on: model-written requests, and Python's own library and manual as material.
 
-None is among the benchmark's.
+None is among the benchmark's, and none has its answer among the texts of the default prior.
 """
 
 import calendar
@@ -14,36 +14,36 @@ import textwrap
 from typing import Any
 
 _OPEN = """
-Tell me about the life of a lighthouse keeper in winter.
-Is it better to rent or to buy a home? Discuss both sides.
+Tell me about the working year of a Mongolian herder.
+Should museums charge for entry? Discuss both sides.
 Write a poem about an abandoned railway station.
-How should I prepare for my first job interview?
-Explain to a child why the leaves change colour.
-Write an email asking my landlord to repair the heating.
-Pretend that you are a ship's cook, and describe your day.
-What were the main causes of the First World War?
-Write a review of an imaginary Thai restaurant.
-Suggest a weekend plan for a family on a small budget.
-How do vaccines work?
+How should I look after a sourdough starter?
+Explain to a child why spiders do not stick to their webs.
+Write an email asking a choir to move its rehearsal.
+Pretend that you are a medieval glassblower, and describe your day.
+Why did the Hanseatic League decline?
+Write a review of an imaginary opera about a chess match.
+Suggest a plan for teaching a grandparent to use video calls.
+How do canal locks work?
 Continue this story: The last bus had left, and Nora had no phone.
-Write a blog post on learning to play the piano at fifty.
-What makes a good leader?
+Write a blog post on learning to sail at fifty.
+What makes a good referee?
 Translate into French: The museum opens at nine, and tickets are cheaper on Sundays for students.
-Compare cats and dogs as pets for someone who works from home.
+Compare goats and sheep for someone with a small hillside farm.
 """
 _REASONING = """
-A train covers 210 km in 3 hours. How far does it go in 5 hours at that speed? Explain each step.
-Solve 3x + 7 = 5x - 9 and check the answer.
-Ann has 3 times as many coins as Bo. Together they have 48. How many has each? Show the steps.
-What is the chance of two sixes with two dice? Explain.
-A shirt costs 40 dollars after a 20% discount. Find the original price step by step.
-Find the area and the perimeter of a right triangle with legs 6 and 8.
-Write a Python class for a bank account with deposit and withdraw methods.
-Write a JavaScript function that counts the words in a string, with an example.
-Implement binary search in Java, with comments.
-Write a SQL query for the three best-selling products of each month, and explain it.
+A printer makes 210 pages in 6 minutes and jams for 2 minutes after every 500. How long for 1,400?
+Find all integers n for which |2n - 7| is below 6, and explain.
+Ann has 3 times as many coins as Bo. She gives him 8, and then they are level. How many has each?
+Five people shake hands with each other once, but two refuse each other. How many handshakes?
+A rope is cut in half, and a third of one half is 4 m long. How long was the rope?  Explain.
+How many minutes of a day show the same digit four times on a 24-hour clock? Reason it out.
+Write a Python class for a ring buffer with push and pop methods.
+Write a JavaScript function that turns seconds into text like "2 h 5 min", with an example.
+Implement the Luhn checksum in Java, with comments.
+Write a SQL query for the rooms that were booked twice on the same night, and explain it.
 Write a bash script that renames every .txt file in a folder to .md.
-Write an HTML page with a login form.
+Write an HTML page with a table of ferry times.
 """
 _EDITS = (
     "Rewrite the code above with a comment on each step. Output only the code.",

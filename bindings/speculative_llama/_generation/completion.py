@@ -14,6 +14,7 @@ import numpy as np
 
 from speculative_llama._generation.decoder import Decoder
 from speculative_llama._generation.logprobs import Logprobs
+from speculative_llama._generation.prediction import prediction_counts
 from speculative_llama._generation.prompt import prompt_tokens
 from speculative_llama._generation.request import Request
 from speculative_llama._generation.sampling import is_schema
@@ -64,7 +65,7 @@ class Completion:
         )
         n_prompt, n_all = self._n_prompt, len(self._tokens)
         usage = {"prompt_tokens": n_prompt, "completion_tokens": n_all - n_prompt}
-        return reply | {"usage": usage | {"total_tokens": n_all}}
+        return reply | {"usage": usage | {"total_tokens": n_all} | self._request.usage.details}
 
     def chunks(self) -> Generator[Reply]:
         yield from map(self._reply, self._pieces())
@@ -112,6 +113,9 @@ class Completion:
             if len(self._tokens) == self._n_most:
                 self._request.usage.was_cut_short = True
                 break
+        if predicted := self._request.prediction:
+            output = self._tokens[self._n_prompt :]
+            self._request.usage.prediction_counts = prediction_counts(predicted, output)
         if llm.verbose:
             llama_cpp.llama_perf_context_print(llm.ctx)
         yield from echo + text.finish()

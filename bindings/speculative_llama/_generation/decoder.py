@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import functools
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import llama_cpp
@@ -16,6 +16,7 @@ from speculative_llama._compat.llama import Internals
 from speculative_llama._generation.grammars import Grammars
 from speculative_llama._generation.request import Request
 from speculative_llama._generation.sampling import Sampling
+from speculative_llama._native.marshal import Guide
 from speculative_llama.errors import BusyError, CallOrderError, IncompatibleError, SpeculativeError
 from speculative_llama.speculator import Speculator
 from speculative_llama.stats import SpeculativeStats
@@ -35,7 +36,10 @@ class Decoder:
     The context may hold verified guesses past `n_tokens`, until `settle`. Callers hold the lock.
     """
 
-    def __init__(self, internals: Internals, speculator: Speculator | None) -> None:
+    def __init__(
+        self, internals: Internals, speculator: Speculator | None, after_prompt: Callable[[], None]
+    ) -> None:
+        self._after_prompt = after_prompt
         self.internals = internals
         self.speculator = speculator
         self.earlier_stats = SpeculativeStats()
@@ -87,7 +91,7 @@ class Decoder:
         sampler = Sampling.make(self.internals, sampling, self._grammars, request.start_grammar)
         self._sampling, self.internals.sampler = sampler, sampler.chain
         # Mirostat learns from the token that it picked itself, so its pick must stand.
-        self._open(request, 0 if sampling["mirostat_mode"] else sampling["temp"])
+        self._open(request, 0 if sampling["mirostat_mode"] else sampling["temp"], sampler.guide)
         self._n_driven, self.earlier_stats = None, self.totals()
         tokens = self._unseen_part(request, list(prompt)) if reset else list(prompt)
         self._request, self._audience = request, request.audience
@@ -95,6 +99,7 @@ class Decoder:
         usage.prompt_tokens += len(tokens)
         self._eval(tokens)
         usage.prompt_seconds += time.perf_counter() - start
+        self._after_prompt()
         draft_model = self._draft_model()
         while True:
             token, n_tokens = self._sample(sampler, -1), llm.n_tokens
@@ -145,7 +150,7 @@ class Decoder:
                 self._catch_up(self.speculator)
                 self.speculator.load_state(vars(state)["speculative_state"])
 
-    def _open(self, request: Request, temperature: float = 0) -> None:
+    def _open(self, request: Request, temperature: float = 0, guide: Guide | None = None) -> None:
         if self.speculator is not None:
             self.speculator.set_request(
                 max_tokens=request.max_tokens,
@@ -154,6 +159,8 @@ class Decoder:
                 scope=request.scope,
                 saved=request.saved,
                 corpus_ids=request.corpus_ids,
+                prediction=request.prediction,
+                guide=guide,
             )
 
     def _unseen_part(self, request: Request, prompt: list[int]) -> list[int]:

@@ -6,8 +6,7 @@ import functools
 import json
 import warnings
 import weakref
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import llama_cpp
 import numpy as np
@@ -16,10 +15,8 @@ import numpy.typing as npt
 from speculative_llama._compat.overrides import SCHEMA_PREFIX
 from speculative_llama._generation.schemas import close_objects
 from speculative_llama._generation.special_tokens import MARK
+from speculative_llama._native.cdef import SPECULATIVE_GUIDE_FORBIDDEN, SPECULATIVE_GUIDE_FREE
 from speculative_llama.errors import ArgumentError
-
-type Masks = Callable[[int | None], bytes]
-"""Takes the token sampled last, if there is a new one. Gives a bit for each allowed token."""
 
 UNPARSABLE = "llama.cpp cannot parse the grammar; correct it (verbose=True shows where)"
 
@@ -33,6 +30,64 @@ _JSON_OPTIONS: Any = {
 }
 
 
+class Masks(Protocol):
+    """A grammar that follows one generation."""
+
+    def mask(self, token: int | None, /) -> bytes:
+        """Takes the token sampled last, if there is a new one. Gives a bit for each allowed one."""
+
+    def guide(self, path: list[int], /) -> int:
+        """For `Speculator.set_request`. The path starts after the tokens that `mask` has had."""
+
+
+class _SchemaMasks:
+    def __init__(self, matcher: Any) -> None:
+        self._matcher = matcher
+        # Guesses are tried on a copy, since a matcher never recovers from an error.
+        self._scout = matcher.deep_copy()
+        self._unscouted: list[int] = []
+
+    def mask(self, token: int | None, /) -> bytes:
+        if token is not None:
+            self._matcher.consume_token(token)
+            self._unscouted.append(token)
+        mask = self._matcher.compute_bitmask()
+        if self._matcher.is_error():
+            raise _refusal(self._matcher.get_error())
+        return bytes(mask)
+
+    def guide(self, path: list[int], /) -> int:
+        scout = self._scout
+        if self._unscouted:
+            scout.consume_tokens(self._unscouted)
+            self._unscouted.clear()
+        n_allowed = scout.try_consume_tokens(path)
+        forced = scout.compute_ff_tokens() if n_allowed == len(path) else []
+        scout.rollback(n_allowed)
+        if n_allowed < len(path) and not scout.is_error():
+            return SPECULATIVE_GUIDE_FORBIDDEN
+        return int(forced[0]) if forced else SPECULATIVE_GUIDE_FREE
+
+
+class _GbnfMasks:
+    def __init__(self, vocab: Any, grammar: str) -> None:
+        self._size = llama_cpp.llama_vocab_n_tokens(vocab)
+        self._sampler = llama_cpp.llama_sampler_init_grammar(vocab, grammar.encode(), b"root")
+        if not self._sampler:
+            raise ArgumentError(UNPARSABLE)
+        weakref.finalize(self, llama_cpp.llama_sampler_free, self._sampler)
+
+    def mask(self, token: int | None, /) -> bytes:
+        if token is not None:
+            llama_cpp.llama_sampler_accept(self._sampler, token)
+        candidates, _ = applied(self._sampler, np.zeros(self._size, np.float32))
+        return np.packbits(candidates["logit"] == 0, bitorder="little").tobytes()
+
+    def guide(self, path: list[int], /) -> int:
+        """llama.cpp would have to go through the vocabulary for each guess."""
+        return SPECULATIVE_GUIDE_FREE
+
+
 class Grammars:
     """For one vocabulary, which must outlive it."""
 
@@ -42,7 +97,7 @@ class Grammars:
     def start(self, grammar: str) -> Masks:
         if grammar.startswith(SCHEMA_PREFIX):
             return self._of_schema(grammar.removeprefix(SCHEMA_PREFIX))
-        return self._of_gbnf(grammar)
+        return _GbnfMasks(self._vocab, grammar)
 
     @functools.cached_property
     def trie(self) -> Any:
@@ -63,15 +118,7 @@ class Grammars:
             if close_objects(schema := json.loads(text)):
                 matcher = self._matcher(json.dumps(schema))
 
-        def next_mask(token: int | None) -> bytes:
-            if token is not None:
-                matcher.consume_token(token)
-            mask = matcher.compute_bitmask()
-            if matcher.is_error():
-                raise _refusal(matcher.get_error())
-            return bytes(mask)
-
-        return next_mask
+        return _SchemaMasks(matcher)
 
     def _matcher(self, schema: str) -> Any:
         from llguidance import LLMatcher, LLParserLimits
@@ -87,20 +134,6 @@ class Grammars:
         if dropped or matcher.is_error():
             raise _refusal(matcher.get_error() or dropped[0].partition(", falling back")[0])
         return matcher
-
-    def _of_gbnf(self, grammar: str) -> Masks:
-        sampler = llama_cpp.llama_sampler_init_grammar(self._vocab, grammar.encode(), b"root")
-        if not sampler:
-            raise ArgumentError(UNPARSABLE)
-
-        def next_mask(token: int | None) -> bytes:
-            if token is not None:
-                llama_cpp.llama_sampler_accept(sampler, token)
-            candidates, _ = applied(sampler, np.zeros(self._size, np.float32))
-            return np.packbits(candidates["logit"] == 0, bitorder="little").tobytes()
-
-        weakref.finalize(next_mask, llama_cpp.llama_sampler_free, sampler)
-        return next_mask
 
 
 def _refusal(cause: str) -> ArgumentError:

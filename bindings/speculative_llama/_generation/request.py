@@ -16,9 +16,17 @@ class RequestUsage:
     generated_tokens: int = 0
     completion_tokens: int = 0
     """Without any that ended a generation."""
+    prediction_counts: dict[str, int] = field(default_factory=dict)
+    """As OpenAI reports them, if there was a prediction."""
     prompt_seconds: float = 0
     was_cut_short: bool = False
     """Whether its last generation ran into a limit of tokens."""
+
+    @property
+    def details(self) -> dict[str, dict[str, int]]:
+        """What a reply's `usage` has besides its three counts."""
+        counts = self.prediction_counts
+        return {"completion_tokens_details": counts} if counts else {}
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,8 @@ class Request:
     """Whether its text may reach a cache file, or the cache of `set_cache`."""
     max_tokens: int = 0
     """Nothing is drafted past this many; 0 for no limit."""
+    prediction: tuple[int, ...] = ()
+    """The answer that the caller expects."""
     before_batch: Callable[[], None] | None = None
     """What it raises ends the generation."""
     start_grammar: Callable[[str], Masks] | None = None

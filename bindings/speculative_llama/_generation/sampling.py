@@ -13,6 +13,7 @@ from speculative_llama._compat.objects import Sampler
 from speculative_llama._compat.overrides import SCHEMA_PREFIX
 from speculative_llama._generation.arguments import check_sampling
 from speculative_llama._generation.grammars import UNPARSABLE, Grammars, Masks, applied
+from speculative_llama._native.marshal import Guide
 from speculative_llama.errors import ArgumentError
 
 # Past these, the softmax would overflow.
@@ -27,8 +28,11 @@ def is_schema(grammar: LlamaGrammar | None) -> bool:
 class Sampling:
     """The sampler of one generation."""
 
-    def __init__(self, chain: Sampler, processor: _Processor | None = None) -> None:
+    def __init__(
+        self, chain: Sampler, processor: _Processor | None = None, guide: Guide | None = None
+    ) -> None:
         self.chain, self._processor = chain, processor or _Processor((), None)
+        self.guide = guide
 
     @classmethod
     def make(
@@ -56,7 +60,7 @@ class Sampling:
         links = range(llama_cpp.llama_sampler_chain_n(chain.sampler))
         if not all(llama_cpp.llama_sampler_chain_get(chain.sampler, i) for i in links):
             raise ArgumentError(UNPARSABLE)
-        return cls(chain, processor)
+        return cls(chain, processor, masks.guide if masks and is_schema(grammar) else None)
 
     def pick(self, sample: Callable[[Any], int], source: Any) -> int:
         """Samples, and raises what a logits processor raised, which llama.cpp cannot pass on."""
@@ -95,7 +99,7 @@ class _Processor:
                 np.minimum(logits, _MOST_LOGIT, out=logits)
             if self._masks:
                 token, self.last_token = self.last_token, None
-                mask = np.frombuffer(self._masks(token), np.uint8)
+                mask = np.frombuffer(self._masks.mask(token), np.uint8)
                 allowed = np.unpackbits(mask, count=len(logits), bitorder="little").view(np.bool_)
                 return np.where(allowed, logits, np.float32(-np.inf))
         except BaseException as error:

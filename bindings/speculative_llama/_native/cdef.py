@@ -20,12 +20,15 @@ SPECULATIVE_OPTION_TEXT = 2
 SPECULATIVE_DRAFT_CONTEXT_NONE = 0
 SPECULATIVE_DRAFT_CONTEXT_DEFAULT = 1
 SPECULATIVE_DRAFT_CONTEXT_MTP = 2
+SPECULATIVE_HOST_CHECK_PROFILE = 1
 SPECULATIVE_ROLLBACK_NONE = 0
 SPECULATIVE_ROLLBACK_WHOLE = 1
 SPECULATIVE_ROLLBACK_BOUNDED = 2
 SPECULATIVE_ROLLBACK_PARTIAL = 3
 SPECULATIVE_REQUEST_PRIVATE = 1
 SPECULATIVE_REQUEST_UNSAVED = 2
+SPECULATIVE_GUIDE_FREE = -1
+SPECULATIVE_GUIDE_FORBIDDEN = -2
 SPECULATIVE_EVAL_ALL_LOGITS = 1
 SPECULATIVE_OUTPUT_PRIVATE = 1
 
@@ -73,7 +76,8 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_inspect": ("function", (1, 0), "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);"),
     "speculative_attach_kernel": ("function", (1, 3), "speculative_status speculative_attach_kernel(struct llama_model *, const char *);"),
     "speculative_inspect_model": ("function", (1, 2), "speculative_status speculative_inspect_model(const speculative_config *, const struct llama_model *, speculative_requirements *);"),
-    "speculative_host": ("struct", (1, 0), "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; } speculative_host;"),
+    "SPECULATIVE_HOST_CHECK_PROFILE": ("constant", (1, 5), "#define SPECULATIVE_HOST_CHECK_PROFILE 1"),
+    "speculative_host": ("struct", (1, 0), "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; uint64_t flags; const uint8_t *prior; uint64_t n_prior_bytes; } speculative_host;"),
     "speculative_handle": ("type", (1, 0), "typedef struct speculative_handle speculative_handle;"),
     "speculative_init": ("function", (1, 0), "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);"),
     "speculative_configure": ("function", (1, 1), "speculative_status speculative_configure(speculative_handle *, const speculative_config *);"),
@@ -88,7 +92,9 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_begin": ("function", (1, 0), "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);"),
     "SPECULATIVE_REQUEST_PRIVATE": ("constant", (1, 2), "#define SPECULATIVE_REQUEST_PRIVATE 1"),
     "SPECULATIVE_REQUEST_UNSAVED": ("constant", (1, 5), "#define SPECULATIVE_REQUEST_UNSAVED 2"),
-    "speculative_request": ("struct", (1, 0), "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; const char *scope; uint32_t flags; uint32_t n_corpus_ids; const char * const *corpus_ids; } speculative_request;"),
+    "SPECULATIVE_GUIDE_FREE": ("constant", (1, 5), "#define SPECULATIVE_GUIDE_FREE -1"),
+    "SPECULATIVE_GUIDE_FORBIDDEN": ("constant", (1, 5), "#define SPECULATIVE_GUIDE_FORBIDDEN -2"),
+    "speculative_request": ("struct", (1, 0), "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; const char *scope; uint32_t flags; uint32_t n_corpus_ids; const char * const *corpus_ids; const int32_t *prediction; uint64_t n_prediction; int32_t (*guide)(void *, const int32_t *, uint32_t); void *guide_data; } speculative_request;"),
     "speculative_set_request": ("function", (1, 0), "speculative_status speculative_set_request(speculative_handle *, int32_t, const speculative_request *);"),
     "SPECULATIVE_EVAL_ALL_LOGITS": ("constant", (1, 0), "#define SPECULATIVE_EVAL_ALL_LOGITS 1"),
     "speculative_eval": ("function", (1, 0), "speculative_status speculative_eval(speculative_handle *, int32_t, const int32_t *, uint32_t, uint32_t);"),

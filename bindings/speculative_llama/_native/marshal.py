@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from speculative_llama.stats import SpeculativeStats
 Tokens = Sequence[int] | npt.NDArray[np.integer[Any]]
 Options = Mapping[str, int | float | str | os.PathLike[str]]
 StrPath = str | os.PathLike[str]
+Guide = Callable[[list[int]], int]
+"""A grammar's word on guesses, as `speculative_request.guide` describes it."""
 
 
 def struct(name: str, **fields: object) -> Any:
@@ -115,12 +117,25 @@ class RequestStruct:
         scope: str | None,
         corpus_ids: Sequence[str] | None,
         saved: bool = True,
+        prediction: Tokens = (),
+        guide: Guide | None = None,
         **fields: float,
     ) -> None:
+        self.failure: BaseException | None = None
+        """What the guide raised, which the library cannot pass on."""
         self._scope = string(scope)
         flags = cdef.SPECULATIVE_REQUEST_PRIVATE if scope is None else 0
         flags |= 0 if saved else cdef.SPECULATIVE_REQUEST_UNSAVED
         self.pointer = struct("speculative_request", scope=self._scope, flags=flags, **fields)
+        self._prediction = int32_array(prediction)
+        self.pointer.prediction, self.pointer.n_prediction = self._prediction, len(prediction)
+        if guide is not None:
+            self._guide = self.pointer.guide = ffi.callback(
+                ffi.typeof(self.pointer.guide),
+                lambda _, tokens, count: guide(list(tokens[0:count])),
+                error=cdef.SPECULATIVE_GUIDE_FREE,
+                onerror=lambda _, error, __: setattr(self, "failure", error),
+            )
         if corpus_ids is not None:
             self._ids = StringArray(corpus_ids)
             self.pointer.corpus_ids, self.pointer.n_corpus_ids = self._ids.pointer, len(corpus_ids)

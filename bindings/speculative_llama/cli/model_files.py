@@ -3,12 +3,14 @@
 import re
 from pathlib import Path
 
+from speculative_llama._generation.heads import HEAD_PREFIX
+
 NAMES = "a path, or hf:OWNER/REPO[:TAG] for a GGUF on Hugging Face, with a TAG such as Q4_K_M"
 
 _HUB_NAME = re.compile(r"hf:(?P<repository>[^:]+)(?::(?P<part>.*))?")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)", re.IGNORECASE)
 # Files that come with a model, as llama.cpp tells them.
-_COMPANION = re.compile("imatrix|mmproj|(mtp|dflash|eagle3|dspark)-")
+_COMPANION = re.compile(f"imatrix|mmproj|{HEAD_PREFIX.pattern}")
 
 
 def find_model(name: str) -> str:

@@ -48,6 +48,7 @@ class _Additions(BaseModel):
     cache_salt: str | None = Field(
         None, min_length=1, description="A secret. Requests with the same one share history."
     )
+    prediction: str | dict[str, Any] | None = Field(None, description="The expected answer.")
     stream_options: StreamOptions | None = None
     typical_p: float = Field(1.0, description="Locally typical sampling; 1 for none.")
     stop: _Stop | Annotated[list[_Stop], Field(max_length=256)] | None = stock.stop_field

@@ -37,7 +37,13 @@ class GrammarProcess:
         if self._child is None or self._child.poll() is not None:
             self._restart()
         self._ask(grammar)
-        return self._ask
+        return self
+
+    def mask(self, token: int | None, /) -> bytes:
+        return bytes(self._ask(token))
+
+    def guide(self, path: list[int], /) -> int:
+        return int(self._ask(path))
 
     def close(self) -> None:
         if self._child is not None:
@@ -51,7 +57,7 @@ class GrammarProcess:
             self._command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
         )
 
-    def _ask(self, question: str | int | None) -> Any:
+    def _ask(self, question: str | int | list[int] | None) -> Any:
         assert self._child and self._child.stdin and self._child.stdout
         try:
             _send(question, self._child.stdin)
@@ -78,6 +84,7 @@ def _answer(grammars: Grammars) -> None:
     allowance = _MOST_SECONDS
     while True:
         question, answer = pickle.load(sys.stdin.buffer), None
+        is_token = not isinstance(question, list)  # guesses neither cost time nor earn it
         if isinstance(question, str):
             allowance = _MOST_SECONDS
             if question.startswith(SCHEMA_PREFIX):
@@ -87,13 +94,15 @@ def _answer(grammars: Grammars) -> None:
         try:
             if isinstance(question, str):
                 masks = grammars.start(question)
+            elif isinstance(question, list):
+                answer = masks.guide(question)
             else:
-                answer = masks(question)
+                answer = masks.mask(question)
         except ValueError as error:
             answer = error
         faulthandler.cancel_dump_traceback_later()
         left = max(allowance - (time.monotonic() - start), 0)
-        allowance = min(left + _SECONDS_PER_TOKEN, _MOST_SECONDS)
+        allowance = min(left + _SECONDS_PER_TOKEN, _MOST_SECONDS) if is_token else allowance
         _send(answer, sys.stdout.buffer)
 
 

@@ -16,11 +16,11 @@ class Measurement:
     def decode_seconds(self) -> float:
         return self.seconds - self.usage.prompt_seconds
 
-    def token_counts(self) -> dict[str, int]:
+    def token_counts(self) -> dict[str, object]:
         """As OpenAI reports them."""
         prompt = self.usage.cached_tokens + self.usage.prompt_tokens
         counts = {"prompt_tokens": prompt, "completion_tokens": self.usage.completion_tokens}
-        return counts | {"total_tokens": sum(counts.values())}
+        return {**counts, "total_tokens": sum(counts.values()), **self.usage.details}
 
     def timings(self) -> dict[str, float]:
         """As llama-server reports them."""

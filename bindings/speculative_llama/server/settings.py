@@ -24,6 +24,11 @@ class ModelSettings(stock.ModelSettings):
     draft_model_path: str | None = Field(None, description="A GGUF file that drafts.")
     cost_profile: str | None = Field(None, description="Batch costs, in place of measured ones.")
     verify_kernel: bool = Field(True, description="Use our CPU kernel where it is faster.")
+    prior: bool | str = Field(
+        True,
+        union_mode="left_to_right",
+        description="Draft from the package's own texts: true, false, or a corpus index instead.",
+    )
     logits_all: bool = Field(
         False, description="Allow logprobs, which keeps context x vocabulary floats (default: off)."
     )

@@ -30,7 +30,7 @@ T *not_null(T *pointer, const char *name) {
     return pointer;
 }
 
-inline void check_flags(uint32_t flags, uint32_t known) {
+inline void check_flags(uint64_t flags, uint64_t known) {
     require((flags & ~known) == 0, SPECULATIVE_ERROR_ARGUMENT, "unknown flags ", flags,
             "; give 0 or those that speculative.h has for this call");
 }

@@ -3,8 +3,8 @@
 #include "api/corpora.h"
 
 #include "api/barrier.h"
-#include "base/bytes.h"
 #include "llama/private/identity.h"
+#include "llama/vocabulary_id.h"
 
 #include "llama.h"
 
@@ -14,17 +14,9 @@ using namespace speculative;
 
 namespace {
 
-VocabularyId identify(const llama_vocab *vocab) {
+VocabularyId identify_given(const llama_vocab *vocab) {
     check_llama_cpp();
-    const Token n_tokens = llama_vocab_n_tokens(not_null(vocab, "vocab"));
-    // Without a tokenizer, llama.cpp aborts when it is asked for a token's text.
-    const bool has_text = llama_vocab_type(vocab) != LLAMA_VOCAB_TYPE_NONE;
-    uint64_t hash = fingerprint({});
-    for (Token token = 0; token < n_tokens; ++token) {
-        const char *text = has_text ? llama_vocab_get_text(vocab, token) : "";
-        hash = fingerprint(bytes_of(text, std::strlen(text) + 1), hash);
-    }
-    return {hash, static_cast<uint32_t>(n_tokens)};
+    return identify(not_null(vocab, "vocab"));
 }
 
 Corpora &corpora_of(const speculative_corpora *corpora) {
@@ -38,7 +30,7 @@ std::shared_ptr<const Corpora> speculative::corpora_for(const speculative_corpor
     if (given == nullptr) {
         return std::make_shared<Corpora>(VocabularyId{});
     }
-    require(given->shared->vocabulary().fingerprint == identify(vocab).fingerprint,
+    require(given->shared->vocabulary().fingerprint == identify_given(vocab).fingerprint,
             SPECULATIVE_ERROR_INCOMPATIBLE,
             "the corpora are for another vocabulary; make them from the target model's");
     return given->shared;
@@ -58,14 +50,15 @@ CorpusChoice speculative::read_choice(const Corpora &corpora, const char *const 
 }
 
 speculative_status speculative_vocab_fingerprint(const llama_vocab *vocab, uint64_t *fingerprint) {
-    return barrier([&] { *not_null(fingerprint, "fingerprint") = identify(vocab).fingerprint; });
+    return barrier(
+        [&] { *not_null(fingerprint, "fingerprint") = identify_given(vocab).fingerprint; });
 }
 
 speculative_status speculative_corpora_init(const llama_vocab *vocab,
                                             speculative_corpora **corpora) {
     return barrier([&] {
         not_null(corpora, "corpora");
-        *corpora = new speculative_corpora{std::make_shared<Corpora>(identify(vocab))};
+        *corpora = new speculative_corpora{std::make_shared<Corpora>(identify_given(vocab))};
     });
 }
 

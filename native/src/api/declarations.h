@@ -15,7 +15,7 @@ struct Declaration {
     uint32_t size;
 };
 
-inline constexpr std::array<Declaration, 90> declarations{{
+inline constexpr std::array<Declaration, 93> declarations{{
     {"speculative_status", "typedef int32_t speculative_status;", 0},
     {"SPECULATIVE_OK", "#define SPECULATIVE_OK 0", 0},
     {"SPECULATIVE_ERROR_ARGUMENT", "#define SPECULATIVE_ERROR_ARGUMENT 1", 0},
@@ -58,7 +58,8 @@ inline constexpr std::array<Declaration, 90> declarations{{
     {"speculative_inspect", "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);", 0},
     {"speculative_attach_kernel", "speculative_status speculative_attach_kernel(struct llama_model *, const char *);", 0},
     {"speculative_inspect_model", "speculative_status speculative_inspect_model(const speculative_config *, const struct llama_model *, speculative_requirements *);", 0},
-    {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; } speculative_host;", sizeof(speculative_host)},
+    {"SPECULATIVE_HOST_CHECK_PROFILE", "#define SPECULATIVE_HOST_CHECK_PROFILE 1", 0},
+    {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; uint64_t flags; const uint8_t *prior; uint64_t n_prior_bytes; } speculative_host;", sizeof(speculative_host)},
     {"speculative_handle", "typedef struct speculative_handle speculative_handle;", 0},
     {"speculative_init", "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);", 0},
     {"speculative_configure", "speculative_status speculative_configure(speculative_handle *, const speculative_config *);", 0},
@@ -73,7 +74,9 @@ inline constexpr std::array<Declaration, 90> declarations{{
     {"speculative_begin", "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
     {"SPECULATIVE_REQUEST_PRIVATE", "#define SPECULATIVE_REQUEST_PRIVATE 1", 0},
     {"SPECULATIVE_REQUEST_UNSAVED", "#define SPECULATIVE_REQUEST_UNSAVED 2", 0},
-    {"speculative_request", "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; const char *scope; uint32_t flags; uint32_t n_corpus_ids; const char * const *corpus_ids; } speculative_request;", sizeof(speculative_request)},
+    {"SPECULATIVE_GUIDE_FREE", "#define SPECULATIVE_GUIDE_FREE -1", 0},
+    {"SPECULATIVE_GUIDE_FORBIDDEN", "#define SPECULATIVE_GUIDE_FORBIDDEN -2", 0},
+    {"speculative_request", "typedef struct speculative_request { uint32_t struct_size; uint32_t max_tokens; float temperature; uint32_t seed; const char *scope; uint32_t flags; uint32_t n_corpus_ids; const char * const *corpus_ids; const int32_t *prediction; uint64_t n_prediction; int32_t (*guide)(void *, const int32_t *, uint32_t); void *guide_data; } speculative_request;", sizeof(speculative_request)},
     {"speculative_set_request", "speculative_status speculative_set_request(speculative_handle *, int32_t, const speculative_request *);", 0},
     {"SPECULATIVE_EVAL_ALL_LOGITS", "#define SPECULATIVE_EVAL_ALL_LOGITS 1", 0},
     {"speculative_eval", "speculative_status speculative_eval(speculative_handle *, int32_t, const int32_t *, uint32_t, uint32_t);", 0},

@@ -87,6 +87,8 @@ speculative_status speculative_init(const speculative_config *config, const spec
         not_null(handle, "handle");
         const auto fields = read_struct(host, "host");
         not_null(fields.target, "host->target");
+        check_flags(fields.flags, SPECULATIVE_HOST_CHECK_PROFILE);
+        array_of(fields.prior, fields.n_prior_bytes, "host->prior");
         *handle = std::make_unique<speculative_handle>(fields, read_config(config)).release();
     });
 }

@@ -12,6 +12,7 @@ class Caches;
 class Contexts;
 class Corpora;
 class CostProfile;
+class IndexFile;
 class ModelDrafter;
 
 // What drafters work with, and the room that their drafts have.
@@ -24,6 +25,7 @@ struct DrafterEnvironment {
     Contexts *contexts = nullptr;         // null where no model is run
     const CostProfile *profile = nullptr; // in place of the contexts' own
     Caches *caches = nullptr;
+    const IndexFile *prior = nullptr;
 };
 
 // One kind of speculation. The engine has checked every argument and the order of the calls.
@@ -52,6 +54,9 @@ class Drafter {
     // That batch held `draft`, whose root ends `history`. `logits` has a row for each node.
     virtual void scored(SeqId /*seq*/, const Tokens & /*history*/, const Draft & /*draft*/,
                         LogitRows /*logits*/) {}
+
+    // The target took this long for a step at `position`, with no other sequence in its batch.
+    virtual void timed(size_t /*position*/, size_t /*n_guesses*/, uint64_t /*nanoseconds*/) {}
 
     // Adds guesses, or none, to a draft that holds only its root.
     virtual void draft(const DraftRequest &request, Draft &draft) = 0;

@@ -45,6 +45,7 @@ void Driver::set_request(SeqId seq, Request request) {
     if (logits_.seq == seq && logits_.verifying) {
         settle(); // the last request's output ends with the guesses that were accepted
     }
+
     stepper_.set_request(seq, std::move(request));
 }
 
@@ -66,6 +67,10 @@ void Driver::eval(SeqId seq, TokenSpan tokens, bool all_logits) {
             "the host changed the memory of sequence ", seq, "; call speculative_begin first");
 
     const bool is_step = current && logits_.sampled && tokens.size() == 1;
+    // Measuring overwrites the logits, as a prompt is about to.
+    if (!is_step && engine_.doubts_costs()) {
+        settled().measure_costs_again();
+    }
     end_verification();
     logits_ = {};
     state.begun = true;
@@ -96,7 +101,12 @@ void Driver::verify(SeqId seq, Token token) {
         engine_.contexts().tree_layout().lay_out(seq, state.tokens.size(), draft, batch_);
     }
     try {
+        const size_t position = state.tokens.size();
+        const uint64_t before = state.stats.verify_ns;
         decode(seq, state.stats.verify_ns);
+        stepper_.chain().for_each([&](Drafter &drafter) {
+            drafter.timed(position, batch_.size() - 1, state.stats.verify_ns - before);
+        });
     } catch (const Error &) {
         // Other sequences, or an image, can use more cells than positions show.
         if (batch_.size() == 1 || !state.begun) {

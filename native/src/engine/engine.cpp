@@ -2,27 +2,57 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
+#include "base/truncation_guard.h"
 #include "drafters/pairing.h"
+#include "llama/vocabulary_id.h"
 
 #include <algorithm>
 
 namespace speculative {
+namespace {
+
+std::optional<IndexFile> open_prior(const speculative_host &host, const llama_vocab *vocab) {
+    if (host.prior == nullptr) {
+        return std::nullopt;
+    }
+    return IndexFile({host.prior, host.n_prior_bytes}, identify(vocab));
+}
+
+} // namespace
 
 Engine::Engine(const speculative_host &host, std::shared_ptr<const Corpora> corpora, Config config)
     : contexts_(host, [&](Contexts &made) { pair_contexts(config, made.target(), made.draft()); }),
+      prior_guard_(host.prior != nullptr
+                       ? guard_against_truncation({host.prior, host.n_prior_bytes})
+                       : nullptr),
+      prior_(open_prior(host, target().vocab())),
       stepper_({.vocab = target().vocab(),
                 .corpora = std::move(corpora),
                 .n_sequences = target().n_sequences(),
                 .max_guesses =
                     std::min(target().n_verifiable() - 1, contexts_.target_rollback().bound()),
                 .max_leaves = contexts_.tree_layout().max_leaves(),
-                .contexts = &contexts_},
+                .contexts = &contexts_,
+                .prior = prior_ ? &*prior_ : nullptr},
                std::move(config)) {}
 
 void Engine::configure(Config config) {
     const bool drafts = config.has(&Kind::is_automatic) || config.model_kind() != nullptr;
     pair_contexts(config, target(), drafts ? contexts_.draft() : nullptr);
     stepper_.configure(std::move(config));
+}
+
+void Engine::measure_costs_again() {
+    const auto has_draft = [](const Sequence &each) { return each.phase != Phase::idle; };
+    if (std::ranges::any_of(stepper_.sequences(), has_draft)) {
+        return;
+    }
+    try {
+        contexts_.measure_again();
+    } catch (const Error &) {
+        return;
+    }
+    stepper_.configure(stepper_.chain().config());
 }
 
 bool Engine::begin(SeqId seq, TokenSpan tokens) {
@@ -40,11 +70,12 @@ bool Engine::begin(SeqId seq, TokenSpan tokens) {
     return !tokens.empty() && (decoded || n_held <= tokens.size());
 }
 
-const Draft &Engine::draft(SeqId seq, Token root, size_t capacity, bool may_branch) {
+const Draft &Engine::draft(SeqId seq, Token root, size_t capacity, bool may_branch,
+                           size_t n_to_come) {
     Sequence &state = stepper_.sequence(seq);
     const Stopwatch stopwatch(state.stats.draft_ns);
     // Other sequences' drafts share the batch.
-    size_t other_rows = 0;
+    size_t other_rows = n_to_come;
     for (const Sequence &other : stepper_.sequences()) {
         if (&other != &state && other.phase == Phase::drafted) {
             other_rows += other.draft.n_guesses() + 1;
@@ -52,7 +83,7 @@ const Draft &Engine::draft(SeqId seq, Token root, size_t capacity, bool may_bran
     }
     const size_t room = std::min<uint64_t>({capacity, less(target().n_verifiable(), other_rows + 1),
                                             less(target().n_positions(), state.tokens.size() + 1)});
-    const Draft &draft = stepper_.draft(seq, root, room, may_branch);
+    const Draft &draft = stepper_.draft(seq, root, room, may_branch, other_rows);
     if (draft.n_guesses() > 0) {
         contexts_.target_rollback().mark(seq, false);
     }

@@ -20,11 +20,20 @@ class Engine {
     // It may leave the draft context idle.
     void configure(Config config);
 
+    // Whether real steps have shown the costs to be wrong.
+    bool doubts_costs() {
+        return contexts_.audit() != nullptr && contexts_.audit()->has_found_error();
+    }
+    // It does nothing where it cannot, as in a full context.
+    void measure_costs_again();
+
     // Returns whether the target held exactly these tokens, so that its logits still apply.
     bool begin(SeqId seq, TokenSpan tokens);
 
     // The sequence's next draft, of at most `capacity` guesses, and a chain unless `may_branch`.
-    const Draft &draft(SeqId seq, Token root, size_t capacity, bool may_branch = false);
+    // So many other sequences have yet to draft for the same batch.
+    const Draft &draft(SeqId seq, Token root, size_t capacity, bool may_branch,
+                       size_t n_to_come = 0);
 
     // Takes in a batch that the target has just decoded.
     void process(const Batch &batch);
@@ -41,6 +50,8 @@ class Engine {
     void recycle(std::span<const Row> rows, size_t first_row);
 
     Contexts contexts_;
+    std::shared_ptr<void> prior_guard_;
+    std::optional<IndexFile> prior_;
     Stepper stepper_;
     std::vector<std::span<const float>> logits_;
 };

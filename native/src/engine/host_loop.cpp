@@ -8,7 +8,11 @@ namespace speculative {
 
 size_t HostLoop::draft(SeqId seq, Token last, Token *guesses, size_t capacity) {
     Engine &engine = driver_.settled();
-    const Draft &draft = engine.draft(seq, last, capacity);
+    // The sequences of the last batch will most likely be in the next.
+    const size_t n_to_come = std::ranges::count_if(seen_, [&](SeqId other) {
+        return other != seq && engine.stepper().sequence(other).phase != Phase::drafted;
+    });
+    const Draft &draft = engine.draft(seq, last, capacity, false, n_to_come);
     Rollback &rollback = engine.contexts().target_rollback();
     if (draft.n_guesses() > 0 && rollback.snapshots_can_move()) {
         rollback.mark(seq, true);

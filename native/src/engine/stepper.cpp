@@ -111,6 +111,8 @@ void Stepper::flush() {
 
 void Stepper::set_request(SeqId seq, Request request) {
     Sequence &state = sequence(seq);
+    check_tokens(request.prediction);
+    request.guide.n_vocab = llama_vocab_n_tokens(environment_.vocab);
     chain_->for_each([&](Drafter &drafter) { drafter.close_request(seq, state.tokens); });
     if (chain_->config().options().is_probabilistic) {
         // Its draws must not repeat those of the host's sampler, which has the same seed.
@@ -139,7 +141,8 @@ void Stepper::restart(SeqId seq, size_t n_kept) {
     state.suggestion.clear();
 }
 
-const Draft &Stepper::draft(SeqId seq, Token root, size_t room, bool may_branch) {
+const Draft &Stepper::draft(SeqId seq, Token root, size_t room, bool may_branch,
+                            size_t n_other_rows) {
     Sequence &state = sequence(seq);
     check_tokens({&root, 1});
     require(state.begun, SPECULATIVE_ERROR_CALL_ORDER, "sequence ", seq,
@@ -154,8 +157,9 @@ const Draft &Stepper::draft(SeqId seq, Token root, size_t room, bool may_branch)
                                .history = state.tokens,
                                .limit = depth,
                                .sampling = state.request.sampling,
-                               .tree =
-                                   branches ? TreeRoom{chain_->max_leaves(), room} : TreeRoom{}};
+                               .tree = branches ? TreeRoom{chain_->max_leaves(), room} : TreeRoom{},
+                               .guide = state.request.guide,
+                               .n_other_rows = n_other_rows};
     state.phase = Phase::idle;
     state.draft.reset(root);
     state.draft.extend(state.suggestion);

@@ -63,7 +63,8 @@ class Stepper {
     void restart(SeqId seq, size_t n_kept);
 
     // The sequence's next draft, of at most `room` guesses, and a chain unless `may_branch`.
-    const Draft &draft(SeqId seq, Token root, size_t room, bool may_branch);
+    const Draft &draft(SeqId seq, Token root, size_t room, bool may_branch,
+                       size_t n_other_rows = 0);
     // The draft's root joins the text, and its first guesses, if any, wait for accept().
     void verify(SeqId seq, size_t n_guesses);
     // Keeps the guesses up to `node`.

@@ -19,6 +19,7 @@ Contexts::Contexts(const speculative_host &host, const std::function<void(Contex
     check(*this);
     if (host.profile != nullptr && *host.profile != '\0') {
         costs_.profile = CostProfile::parse(host.profile);
+        costs_are_fixed_ = (host.flags & uint64_t{SPECULATIVE_HOST_CHECK_PROFILE}) == 0;
     }
     {
         const Rehearsal rehearsal(coverage_); // the rollback's trial decode
@@ -40,6 +41,11 @@ void Contexts::check_draft_context() const {
     const llama_context *other = llama_get_ctx_other(draft_->raw());
     require(other == nullptr || other == target_.raw(), SPECULATIVE_ERROR_INCOMPATIBLE,
             "the draft context was made for another target; set its ctx_other to this one");
+}
+
+void Contexts::measure_again() {
+    audit_.start_again();
+    costs_ = measure_costs(target_, draft_.get());
 }
 
 const CostProfile &Contexts::profile() {

@@ -3,6 +3,7 @@
 #include "llama/profiler.h"
 #include "llama/rollback.h"
 #include "llama/tree_layout.h"
+#include "plan/cost_audit.h"
 #include "speculative.h"
 
 #include <functional>
@@ -30,6 +31,10 @@ class Contexts {
 
     // Measured on first use, unless the host gave one that covers these contexts.
     const CostProfile &profile();
+    // Null if the host has fixed the costs.
+    CostAudit *audit() { return costs_are_fixed_ ? nullptr : &audit_; }
+    // Replaces costs in which the audit has found an error.
+    void measure_again();
     // Empty unless there is a profile worth keeping.
     std::string profile_text() const { return costs_.steady ? costs_.profile.text() : ""; }
 
@@ -40,6 +45,8 @@ class Contexts {
     TreeLayout tree_layout_{target_};
     std::unique_ptr<Context> draft_;
     Measurement costs_;
+    bool costs_are_fixed_ = false;
+    CostAudit audit_;
     KernelCoverage coverage_;
     std::unique_ptr<Rollback> target_rollback_;
     std::unique_ptr<Rollback> draft_rollback_;

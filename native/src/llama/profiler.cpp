@@ -69,6 +69,11 @@ Measurement measure_costs(Context &target, Context *draft) {
                 profile.empty() || spent + profile.cost(n_rows) <= kBudgetInSteps * profile.cost(1);
             if (n_rows <= largest && affordable) {
                 trial.clear();
+                // Metal and Vulkan compile their kernels for a size at its first use.
+                if (round == 0 && llama_supports_gpu_offload()) {
+                    trial.decode(n_rows, true);
+                    trial.clear();
+                }
                 const auto elapsed = static_cast<double>(trial.decode(n_rows, true));
                 profile.record(n_rows, elapsed);
                 spent += elapsed;

@@ -3,6 +3,11 @@
 #include <algorithm>
 
 namespace speculative {
+namespace {
+
+constexpr EvidenceKind kForced{"unfitted", "grammar"}; // it is never weighed
+
+} // namespace
 
 void DraftSearch::truncate(size_t n_kept) {
     if (n_kept < text_.size()) {
@@ -50,25 +55,44 @@ const Draft &DraftSearch::grow(const Sources &sources, const AcceptanceModel &mo
     evidence_ends_.clear();
     frontier_.clear();
     size_t n_leaves = 1;
-    const auto open = [&](int32_t node, float chance) {
+    const auto open = [&](int32_t node, float chance, Token forced) {
         expand(node, sources, model);
+        if (forced >= 0) {
+            evidences_.resize(evidence_ends_.back() = node == 0 ? 0 : evidence_ends_[node - 1]);
+            ratings_.assign(1, {forced, 1, &kForced, 0, {}});
+        }
         if (static_cast<size_t>(draft_[node].depth) < request.limit) {
-            offer_children(node, chance, n_leaves == request.tree.n_leaves);
+            offer_children(node, chance,
+                           n_leaves == request.tree.n_leaves && request.guide.function == nullptr);
         }
     };
-    open(0, 1);
+    open(0, 1, ask(request.guide, 0, kNoToken));
     while (!frontier_.empty() && planner.could_gain(frontier_.front().chance)) {
         std::pop_heap(frontier_.begin(), frontier_.end());
         const Guess guess = frontier_.back();
         frontier_.pop_back();
         const bool branches = !draft_.is_leaf(guess.parent);
-        if (!branches || n_leaves < request.tree.n_leaves) {
+        if (branches && n_leaves == request.tree.n_leaves) {
+            continue;
+        }
+        if (const Token next = ask(request.guide, guess.parent, guess.token);
+            next != Guide::kForbidden) {
             n_leaves += branches ? 1 : 0;
             planner.offer(guess.chance);
-            open(draft_.add(guess.parent, guess.token, guess.source), guess.chance);
+            open(draft_.add(guess.parent, guess.token, guess.source), guess.chance, next);
         }
     }
     return draft_;
+}
+
+Token DraftSearch::ask(const Guide &guide, int32_t parent, Token token) {
+    if (guide.function == nullptr) {
+        return Guide::kFree;
+    }
+    path_.assign(1, draft_[0].token);
+    draft_.append_path(parent, path_);
+    path_.insert(path_.end(), token == kNoToken ? 0 : 1, token);
+    return guide.ask(path_);
 }
 
 void DraftSearch::expand(int32_t node, const Sources &sources, const AcceptanceModel &model) {

@@ -35,6 +35,7 @@ class DraftSearch {
     };
 
     void learn(AcceptanceModel &model) const;
+    Token ask(const Guide &guide, int32_t parent, Token token);
     void expand(int32_t node, const Sources &sources, const AcceptanceModel &model);
     void offer_children(int32_t node, float chance, bool only_best);
     std::span<const Evidence> evidence_at(int32_t node) const;
@@ -45,6 +46,7 @@ class DraftSearch {
     size_t grown_at_ = 0;   // the text's length when `draft_` was grown, or 0
 
     Draft draft_;
+    Tokens path_;
     std::vector<Cursor> cursors_; // by node, then source
     Evidences evidences_;
     std::vector<size_t> evidence_ends_; // by node

@@ -18,6 +18,15 @@ class Planner {
 
     Planner(const CostProfile &profile, const Options &setting);
 
+    // The following steps share their batch with so many rows of other sequences. Those count as a
+    // token each, so a guess is made only if it raises the rate of all together.
+    void share_with(size_t n_other_rows);
+    // The following steps verify at least so many guesses, if there are any.
+    void insist_on(size_t n_guesses) { n_insisted_ = n_guesses; }
+
+    // What a step alone would take.
+    double nanoseconds(size_t position, size_t n_guesses) const;
+
     // Starts a step at `position` that can verify `limit` guesses and first has to decode
     // `n_draft_steps` times on the draft context.
     void start(size_t position, size_t limit, double n_draft_steps = 0);
@@ -38,7 +47,9 @@ class Planner {
   private:
     double cost(size_t n_guesses) const;
 
-    std::vector<double> costs_; // by number of guesses, in nanoseconds
+    CostProfile profile_;
+    size_t max_guesses_;
+    std::vector<double> costs_; // by number of rows less one, in nanoseconds
     double row_cost_;
     // For each position: what attention adds to the first row, and to each further one.
     double first_attention_;
@@ -46,6 +57,8 @@ class Planner {
     double draft_step_;
     bool replays_;
 
+    size_t n_other_rows_ = 0;
+    size_t n_insisted_ = 0;
     double first_extra_ = 0;
     double row_extra_ = 0;
     double single_ = 1;

@@ -79,6 +79,15 @@ speculative_request *Host::request() {
     request_.seed = dice.below(4);
     request_.scope = dice.one_in(4) ? nullptr : scope();
     request_.flags = spoil() ? 1U << 31U : dice.pick({0, 0, 0, SPECULATIVE_REQUEST_PRIVATE});
+    prediction_ = dice.text(dice.pick({0, 0, 3, 200}));
+    request_.prediction = prediction_.data();
+    request_.n_prediction = prediction_.size();
+    const auto guide = [](void *, const int32_t *tokens, uint32_t n_tokens) {
+        const int32_t answers[] = {-1, -1, -1, -2, 5, tokens[0], INT32_MAX, INT32_MIN};
+        return answers[(static_cast<uint32_t>(tokens[n_tokens - 1]) + n_tokens) %
+                       std::size(answers)];
+    };
+    request_.guide = dice.one_in(4) ? +guide : nullptr;
     return sized(request_);
 }
 

@@ -96,6 +96,7 @@ struct Host {
     bool spoiled_ = false;
     Tokens argument_;
     speculative_request request_{};
+    Tokens prediction_;
 };
 
 // Something that a host does. Defining one is all it takes to have it done.

@@ -72,8 +72,8 @@ void HeadDrafter::observe(const Batch &batch) {
 }
 
 void HeadDrafter::guess(const DraftRequest &request, float /*worthwhile*/, Draft &draft,
-                        std::vector<float> &confidences) {
-    confidences.clear();
+                        std::vector<Shortlist> &shortlists) {
+    shortlists.clear();
     const size_t position = request.history.size();
     close_gap(request.seq, position);
     draft.extend(speculative_.draft(request, position, draft[0].token));

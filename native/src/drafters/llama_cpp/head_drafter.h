@@ -17,7 +17,7 @@ class HeadDrafter : public ModelDrafter {
     void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     void observe(const Batch &batch) override;
     void guess(const DraftRequest &request, float worthwhile, Draft &draft,
-               std::vector<float> &confidences) override;
+               std::vector<Shortlist> &shortlists) override;
     void accept(SeqId seq, const Tokens &history, size_t n_accepted, bool own) override;
 
     Bytes save(SeqId seq) override;

@@ -2,6 +2,7 @@
 
 #include "drafters/drafter.h"
 #include "llama/contexts.h"
+#include "store/shortlist.h"
 
 namespace speculative {
 
@@ -40,7 +41,7 @@ class ModelDrafter : public Drafter {
     std::span<const Candidate> odds(size_t index) override { return speculative_.odds(index); }
 
     void draft(const DraftRequest &request, Draft &draft) override {
-        std::vector<float> unused;
+        std::vector<Shortlist> unused;
         guess(request, 0, draft, unused);
     }
 
@@ -48,9 +49,9 @@ class ModelDrafter : public Drafter {
     virtual double n_decodes(size_t n_guesses) const = 0;
 
     // Like draft(), but may stop once the product of its confidences falls below `worthwhile`.
-    // Gives one confidence per guess, or none if the kind does not tell.
+    // Gives the likeliest tokens in the place of each guess, or nothing if the kind does not tell.
     virtual void guess(const DraftRequest &request, float worthwhile, Draft &draft,
-                       std::vector<float> &confidences) = 0;
+                       std::vector<Shortlist> &shortlists) = 0;
 
     // What it could not work out again from a sequence's tokens.
     virtual Bytes save(SeqId /*seq*/) { return {}; }

@@ -3,7 +3,6 @@
 #include "base/error.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace speculative {
 
@@ -66,8 +65,8 @@ void SmallModelDrafter::draft(const DraftRequest &request, Draft &draft) {
 }
 
 void SmallModelDrafter::guess(const DraftRequest &request, float worthwhile, Draft &draft,
-                              std::vector<float> &confidences) {
-    confidences.clear();
+                              std::vector<Shortlist> &shortlists) {
+    shortlists.clear();
     if (!catch_up(request)) {
         return;
     }
@@ -79,22 +78,9 @@ void SmallModelDrafter::guess(const DraftRequest &request, float worthwhile, Dra
             return;
         }
         draft.extend(next);
-        confidences.push_back(confidence());
-        chance *= confidences.back();
+        shortlists.push_back(Shortlist::of_logits({context_.logits(-1), context_.n_vocab()}));
+        chance *= shortlists.back().chance_of(next[0]);
     } while (draft.n_guesses() < request.limit && chance >= worthwhile);
-}
-
-// The probability of the draft model's last guess.
-float SmallModelDrafter::confidence() const {
-    constexpr float kNegligible = -10;
-    const float *logits = context_.logits(-1);
-    const float *end = logits + context_.n_vocab();
-    const float top = *std::max_element(logits, end);
-    float total = 0;
-    for (const float *logit = logits; logit != end; ++logit) {
-        total += *logit - top > kNegligible ? std::exp(*logit - top) : 0;
-    }
-    return total >= 1 ? 1 / total : 0;
 }
 
 } // namespace speculative

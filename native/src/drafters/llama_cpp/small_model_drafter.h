@@ -17,7 +17,7 @@ class SmallModelDrafter : public ModelDrafter {
     void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     void draft(const DraftRequest &request, Draft &draft) override;
     void guess(const DraftRequest &request, float worthwhile, Draft &draft,
-               std::vector<float> &confidences) override;
+               std::vector<Shortlist> &shortlists) override;
 
   private:
     struct Mirror {
@@ -28,7 +28,6 @@ class SmallModelDrafter : public ModelDrafter {
     Token readable(Token token) const;
     bool catch_up(const DraftRequest &request);
     const Tokens &continue_from(const DraftRequest &request, Token last);
-    float confidence() const;
 
     std::vector<Mirror> mirrors_;
 };

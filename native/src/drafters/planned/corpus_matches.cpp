@@ -7,7 +7,6 @@
 namespace speculative {
 namespace {
 
-constexpr size_t kMaxFollowers = 4;
 // A sample that falls below this is drawn again.
 constexpr uint32_t kSmallestSample = 24;
 // With this many occurrences, a shorter match has little to add.
@@ -37,15 +36,15 @@ CorpusOccurrences::Found CorpusOccurrences::search(const IndexFile &index, Token
 }
 
 CorpusOccurrences::Match CorpusOccurrences::sample(const IndexFile &index, uint32_t length,
-                                                   IndexFile::Rows rows) {
+                                                   IndexFile::Rows rows, uint32_t size) {
     const Match match{length, rows.size(), static_cast<uint32_t>(occurrences_.size()),
-                      std::min(rows.size(), kSampleSize)};
+                      std::min(rows.size(), size)};
     occurrences_.resize(match.first + match.n_kept);
     Occurrence *kept = occurrences_.data() + match.first;
     // Two passes, so that the cache misses of each overlap.
-    const uint64_t stride = std::max<uint64_t>(match.total, kSampleSize);
+    const uint64_t stride = std::max<uint64_t>(match.total, size);
     for (uint64_t i = 0; i < match.n_kept; ++i) {
-        kept[i].position = index.position(rows.begin + (((2 * i) + 1) * stride / 2 / kSampleSize));
+        kept[i].position = index.position(rows.begin + (((2 * i) + 1) * stride / 2 / size));
     }
     for (size_t i = 0; i < match.n_kept; ++i) {
         kept[i].follower = index.symbol(kept[i].position);
@@ -94,15 +93,15 @@ CorpusOccurrences::Match CorpusOccurrences::thin(const IndexFile &index,
             n_kept};
 }
 
-void CorpusOccurrences::propose(const Match &match, const EvidenceKind &kind,
-                                Evidences &evidences) const {
+void CorpusOccurrences::propose(const Match &match, const EvidenceKind &kind, Evidences &evidences,
+                                size_t n_followers) const {
     struct Tally {
         Token token;
         uint32_t count;
         uint32_t last_position;
     };
-    std::array<Tally, kSampleSize> tallies; // NOLINT(*-member-init): only `n_tallies` are read
-    std::array<uint8_t, size_t{4} * kSampleSize> slots{}; // a hash table of tally numbers, from 1
+    std::array<Tally, kLargestSample> tallies; // NOLINT(*-member-init): only `n_tallies` are read
+    std::array<uint8_t, 512> slots{};          // a hash table of tally numbers, from 1
     size_t n_tallies = 0;
     uint32_t last_position = 0;
     for (const auto &[position, follower] :
@@ -120,7 +119,7 @@ void CorpusOccurrences::propose(const Match &match, const EvidenceKind &kind,
         tally.last_position = std::max(tally.last_position, position);
         last_position = std::max(last_position, position);
     }
-    const size_t n_best = std::min(n_tallies, kMaxFollowers);
+    const size_t n_best = std::min(n_tallies, n_followers);
     std::partial_sort(tallies.data(), tallies.data() + n_best, tallies.data() + n_tallies,
                       [](const Tally &a, const Tally &b) {
                           return a.count != b.count ? a.count > b.count

@@ -11,6 +11,7 @@ class CorpusOccurrences {
   public:
     // A match with more occurrences keeps an even sample of them.
     static constexpr uint32_t kSampleSize = 64;
+    static constexpr uint32_t kLargestSample = 192;
 
     // An end of the text that a token follows somewhere in one index.
     struct Match {
@@ -28,6 +29,8 @@ class CorpusOccurrences {
     void clear() { occurrences_.clear(); }
 
     Found search(const IndexFile &index, TokenSpan text);
+    Match sample(const IndexFile &index, uint32_t length, IndexFile::Rows rows,
+                 uint32_t size = kSampleSize);
 
     // What `earlier`, which belongs to `owner`, becomes when the text grows by `added`. It has no
     // longest match if only a search can tell.
@@ -35,7 +38,8 @@ class CorpusOccurrences {
                  TokenSpan added);
 
     // Adds the most frequent followers. It does not read the index.
-    void propose(const Match &match, const EvidenceKind &kind, Evidences &evidences) const;
+    void propose(const Match &match, const EvidenceKind &kind, Evidences &evidences,
+                 size_t n_followers = 4) const;
 
   private:
     struct Occurrence {
@@ -43,7 +47,6 @@ class CorpusOccurrences {
         Token follower;
     };
 
-    Match sample(const IndexFile &index, uint32_t length, IndexFile::Rows rows);
     Match thin(const IndexFile &index, const CorpusOccurrences &owner, const Match &earlier,
                TokenSpan added);
 

@@ -7,7 +7,9 @@ namespace speculative {
 namespace {
 
 constexpr EvidenceKind kModel{"model", "model"};
+constexpr EvidenceKind kAlternative{"model_alternative", "model"}; // its runners-up
 
+constexpr float kNegligible = 0.01F;
 constexpr double kMemory = 0.98;
 // A step without the drafter counts as this share of a hit, so that one which did badly is tried
 // again now and then.
@@ -45,7 +47,7 @@ bool ModelSource::consult(const DraftRequest &request, Token root, Planner &plan
     guesses_.reset(root);
     guessed_at_ = request.history.size() + 1;
     drafter_.guess({request.seq, request.history, limit}, static_cast<float>(worthwhile), guesses_,
-                   confidences_);
+                   shortlists_);
     if (guesses_.n_guesses() == 0) {
         trials_ += 1;
     }
@@ -86,9 +88,18 @@ void ModelSource::propose(const Cursor &cursor, TokenSpan /*text*/, Evidences &e
         return static_cast<float>(std::log(bounded / (1 - bounded)) / 2);
     };
     const float agreement = half_logit(hits_ / trials_);
-    const float confidence = confidences_.empty() ? agreement : half_logit(confidences_[node]);
-    evidences.push_back(
-        {guesses_[node + 1].token, &kModel, {1, confidence, agreement, node == 0 ? 1.0F : 0.0F}});
+    const Token guess = guesses_[node + 1].token;
+    const Shortlist list = shortlists_.empty() ? Shortlist() : shortlists_[node];
+    const float confidence = shortlists_.empty() ? agreement : half_logit(list.chance_of(guess));
+    const float first = node == 0 ? 1 : 0;
+    evidences.push_back({guess, &kModel, {1, confidence, agreement, first}});
+    for (const auto &[token, chance] : list) {
+        if (token != guess && chance >= kNegligible) {
+            evidences.push_back({token,
+                                 &kAlternative,
+                                 {1, std::log(chance) / 4, std::sqrt(chance), agreement, first}});
+        }
+    }
 }
 
 } // namespace speculative

@@ -31,7 +31,7 @@ class ModelSource : public Source {
 
     ModelDrafter &drafter_;
     Draft guesses_;
-    std::vector<float> confidences_;
+    std::vector<Shortlist> shortlists_; // by guess, if the drafter tells
     size_t guessed_at_ = 0;
     // Recent guesses that came true, and that were put to the test. They start out hopeful.
     double hits_ = 3;

@@ -52,6 +52,7 @@ PlannedDrafter::PlannedDrafter(const Config &config, const Kind &kind,
       max_draft_(
           std::min<size_t>(environment.max_guesses, options_.draft_n_max.value_or(kind.n_guesses))),
       model_(make_model(config, environment)), planner_(make_planner(environment, max_draft_)),
+      audit_(environment.contexts != nullptr ? environment.contexts->audit() : nullptr),
       sequences_(environment.n_sequences) {
     // A head that is never asked would still decode after every batch, to stay in step.
     if (model_ && ModelSource::promise(*model_->model(), planner_, 0, model_->max_draft(), 1) > 1) {
@@ -108,6 +109,13 @@ void PlannedDrafter::scored(SeqId seq, const Tokens &history, const Draft &draft
     }
 }
 
+void PlannedDrafter::timed(size_t position, size_t n_guesses, uint64_t nanoseconds) {
+    if (audit_ != nullptr) {
+        audit_->record(n_guesses, static_cast<double>(nanoseconds) /
+                                      planner_.nanoseconds(position, n_guesses));
+    }
+}
+
 void PlannedDrafter::draft(const DraftRequest &request, Draft &draft) {
     PerSequence &own = *sequences_[request.seq];
     own.output_start = own.output_start.value_or(request.history.size());
@@ -119,7 +127,16 @@ void PlannedDrafter::draft(const DraftRequest &request, Draft &draft) {
         draft.truncate(planner_.best_size());
     };
     own.search.follow(request.history, root, own.sources, own.acceptance);
+    const auto wish = audit_ != nullptr ? audit_->wish() : CostAudit::Wish::none;
+    if (wish == CostAudit::Wish::plain) {
+        return;
+    }
+    planner_.share_with(request.n_other_rows);
+    planner_.insist_on(wish == CostAudit::Wish::batch ? CostAudit::kBatch : 0);
     search();
+    if (wish == CostAudit::Wish::batch) {
+        return;
+    }
     for (const auto &source : own.sources) {
         if (source->consult(request, root, planner_)) {
             search();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "drafters/drafter.h"
+#include "plan/cost_audit.h"
 #include "plan/draft_search.h"
 
 namespace speculative {
@@ -18,6 +19,7 @@ class PlannedDrafter : public Drafter {
     void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     void observe(const Batch &batch) override;
     void scored(SeqId seq, const Tokens &history, const Draft &draft, LogitRows logits) override;
+    void timed(size_t position, size_t n_guesses, uint64_t nanoseconds) override;
     void draft(const DraftRequest &request, Draft &draft) override;
     void accept(SeqId seq, const Tokens &history, size_t n_accepted, bool own) override;
 
@@ -38,6 +40,7 @@ class PlannedDrafter : public Drafter {
     size_t max_draft_;
     std::unique_ptr<Drafter> model_;
     Planner planner_;
+    CostAudit *audit_;                   // null where the costs are fixed
     ModelDrafter *used_model_ = nullptr; // null too where it could never pay
     std::vector<std::unique_ptr<PerSequence>> sequences_;
 };

@@ -4,6 +4,8 @@
 #include "drafters/planned/corpus_source.h"
 #include "drafters/planned/history_source.h"
 #include "drafters/planned/model_source.h"
+#include "drafters/planned/prediction_source.h"
+#include "drafters/planned/prior_source.h"
 #include "drafters/planned/recycling_source.h"
 #include "drafters/planned/text_source.h"
 
@@ -12,12 +14,14 @@ namespace {
 
 // Each gives null where it does not apply.
 constexpr std::unique_ptr<Source> (*kSources[])(const SourceEnvironment &) = {
-    TextSource::make,      //
-    HistorySource::make,   //
-    CorpusSource::make,    //
-    RecyclingSource::make, //
-    ModelSource::make,     //
-    CacheSource::make,     //
+    PredictionSource::make, //
+    TextSource::make,       //
+    HistorySource::make,    //
+    CorpusSource::make,     //
+    RecyclingSource::make,  //
+    ModelSource::make,      //
+    CacheSource::make,      //
+    PriorSource::make,      //
 };
 
 } // namespace
