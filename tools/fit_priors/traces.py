@@ -1,6 +1,7 @@
 """Records the evidence for each guess, and the token that came, with a tracing build."""
 
 import os
+import random
 import sysconfig
 from pathlib import Path
 
@@ -46,9 +47,16 @@ def record(scenario: str, model: Path, draft_model: Path | None, threads: int) -
     return _TRACE.rename(FOLDER / f"{scenario}-{model.stem}{'-draft' if draft_model else ''}.trace")
 
 
-def _answer(llm: speculative_llama.SpeculativeLlama, prompt: str, temperature: float = 0) -> str:
+def _answer(
+    llm: speculative_llama.SpeculativeLlama,
+    prompt: str,
+    temperature: float = 0,
+    prediction: str = "",
+) -> str:
     messages = [{"role": "user", "content": prompt}]
-    reply = llm.create_chat_completion(messages, temperature=temperature, max_tokens=_MAX_TOKENS)
+    reply = llm.create_chat_completion(
+        messages, temperature=temperature, max_tokens=_MAX_TOKENS, prediction=prediction
+    )
     return reply["choices"][0]["message"]["content"] or ""
 
 
@@ -80,6 +88,19 @@ def _with_corpus(llm: speculative_llama.SpeculativeLlama) -> None:
         _answer(llm, prompt, 0.7 if index % 6 else 0)
 
 
+def _with_prediction(llm: speculative_llama.SpeculativeLlama) -> None:
+    """Most predictions are the answer with up to three edits. Some are another answer."""
+    llm.history_scope, draw = None, random.Random(0)
+    answers = {prompt: _answer(llm, prompt).split(" ") for prompt in own_prompts()}
+    for prompt in [*answers] * 2:
+        other = draw.choice([*answers.values()])
+        words = list(other if draw.random() < 0.15 else answers[prompt])
+        for _ in range(draw.choice([0, 0, 1, 1, 2, 3])):
+            start, n_removed = draw.randint(0, len(words)), draw.choice([0, 1, 1, 3, 8])
+            words[start : start + n_removed] = draw.choices(other, k=draw.choice([0, 1, 1, 3, 15]))
+        _answer(llm, prompt, prediction=" ".join(words))
+
+
 def _replay(llm: speculative_llama.SpeculativeLlama) -> None:
     """The predictor on Python source, with other source as its corpus and then without."""
     from speculative_llama.bench.replay import Step, play
@@ -98,4 +119,10 @@ def _replay(llm: speculative_llama.SpeculativeLlama) -> None:
         play(part, begin)
 
 
-SCENARIOS = {"alone": _alone, "history": _with_history, "corpus": _with_corpus, "replay": _replay}
+SCENARIOS = {
+    "alone": _alone,
+    "history": _with_history,
+    "corpus": _with_corpus,
+    "prediction": _with_prediction,
+    "replay": _replay,
+}

@@ -5,10 +5,9 @@
 namespace speculative {
 namespace {
 
-// They weigh as the sequence's own text does.
-constexpr EvidenceKind kLongest{"text", "prediction"};
-constexpr EvidenceKind kShorter{"text_shorter", "prediction"};
-constexpr EvidenceKind kCopy{"copy", "prediction"};
+constexpr EvidenceKind kLongest{"prediction", "prediction"};
+constexpr EvidenceKind kShorter{"prediction_shorter", "prediction"};
+constexpr EvidenceKind kCopy{"prediction_copy", "prediction"};
 
 // The caller's word counts as much as having seen so many tokens copied.
 constexpr uint8_t kTrust = 32;
