@@ -2,6 +2,7 @@
 
 import os
 
+import llama_cpp
 import pytest
 
 from tests.llama.setups import EXACT_CACHE, greedy, text_of
@@ -87,3 +88,12 @@ def test_a_given_profile_stands():
     for _ in range(3):
         greedy(llm, max_tokens=200)
     assert llm.speculative_info.profile == given and llm.speculative_totals.drafted == 0
+
+
+@pytest.mark.parametrize(("n_tokens", "is_read"), [(20, False), (200, True)])
+def test_a_draft_model_reads_a_long_prompt_only_for_a_long_answer(n_tokens, is_read):
+    llm = speculative("dense", draft="dense-draft", n_ctx=1024, cost_profile="1=100 8=170 draft=10")
+    # Neither the prompt nor the sampled answer gives the free sources much to go on.
+    llm([1] + [5] * 200, max_tokens=n_tokens, temperature=9, top_k=0, top_p=1, min_p=0, seed=1)
+    counts = llama_cpp.llama_perf_context(llm._speculator._contexts[1].pointer)
+    assert (counts.n_p_eval > 200) == is_read

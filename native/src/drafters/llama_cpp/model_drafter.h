@@ -48,6 +48,9 @@ class ModelDrafter : public Drafter {
     // How many decodes of the draft context a draft of `n_guesses` takes.
     virtual double n_decodes(size_t n_guesses) const = 0;
 
+    // How many tokens of the history it would have to read before it could guess.
+    virtual size_t n_unread(const DraftRequest & /*request*/) const { return 0; }
+
     // Like draft(), but may stop once the product of its confidences falls below `worthwhile`.
     // Gives the likeliest tokens in the place of each guess, or nothing if the kind does not tell.
     virtual void guess(const DraftRequest &request, float worthwhile, Draft &draft,

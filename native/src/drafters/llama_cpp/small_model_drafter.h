@@ -13,6 +13,11 @@ class SmallModelDrafter : public ModelDrafter {
 
     double n_decodes(size_t n_guesses) const override { return static_cast<double>(n_guesses); }
 
+    size_t n_unread(const DraftRequest &request) const override {
+        return request.history.size() -
+               std::min(mirrors_[request.seq].n_sure, request.history.size());
+    }
+
     void enter_scope(SeqId seq, const SharedScope &scope) override;
     void restart(SeqId seq, const Tokens &history, size_t n_kept) override;
     void draft(const DraftRequest &request, Draft &draft) override;

@@ -14,6 +14,8 @@ constexpr double kMemory = 0.98;
 // A step without the drafter counts as this share of a hit, so that one which did badly is tried
 // again now and then.
 constexpr double kForgiveness = 0.02;
+// So many plain steps are not worth saving up for.
+constexpr double kPetty = 2;
 constexpr uint32_t kOffPath = UINT32_MAX;
 
 } // namespace
@@ -42,6 +44,15 @@ bool ModelSource::consult(const DraftRequest &request, Token root, Planner &plan
         trials_ = trials_ * (1 - kForgiveness / 2) + kForgiveness;
         return false;
     }
+    // Reading a long prompt pays only over a long answer, whose length nobody knows. So it waits
+    // until waiting has cost as much as reading would.
+    const double reading =
+        static_cast<double>(drafter_.n_unread(request)) * planner.draft_step() * planner.row_cost();
+    forgone_ += 1 - free_rate / rate;
+    if (reading > forgone_ + kPetty) {
+        return false;
+    }
+    forgone_ = 0;
     // One more guess takes a draft step and a row, in which time `rate` tokens could be made.
     const double worthwhile = rate * (planner.draft_step() + planner.row_cost()) / agreement;
     guesses_.reset(root);

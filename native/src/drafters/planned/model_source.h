@@ -20,6 +20,7 @@ class ModelSource : public Source {
     static double promise(const ModelDrafter &drafter, Planner &planner, size_t position,
                           size_t limit, double agreement);
 
+    void open_request(const Request & /*request*/) override { forgone_ = 0; }
     bool consult(const DraftRequest &request, Token root, Planner &planner) override;
 
     Cursor follow(TokenSpan text, size_t n_known) override;
@@ -33,6 +34,7 @@ class ModelSource : public Source {
     Draft guesses_;
     std::vector<Shortlist> shortlists_; // by guess, if the drafter tells
     size_t guessed_at_ = 0;
+    double forgone_ = 0; // plain steps that the drafter would have saved while it was behind
     // Recent guesses that came true, and that were put to the test. They start out hopeful.
     double hits_ = 3;
     double trials_ = 4;
