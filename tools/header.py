@@ -126,6 +126,7 @@ def _constants(code: str, comments: _Comments) -> list[Declaration]:
         if name == "SPECULATIVE_API":
             continue
         line = code.count("\n", 0, match.start()) + 1
+        value = re.sub(r"^\((-\d+)\)$", r"\1", value)
         if not re.fullmatch(r"-?(0|[1-9]\d*|0x[\da-fA-F]+)", value):
             raise UnusableInput(f"line {line}: {name} must be a plain integer, not {value}")
         text = f"#define {name} {int(value, 0)}"

@@ -349,8 +349,8 @@ SPECULATIVE_API speculative_status speculative_begin(speculative_handle *handle,
 
 /* What a request's guide returns if several tokens may come next, and if the last of those that it
  * was given may not come at all. Since 1.5. */
-#define SPECULATIVE_GUIDE_FREE -1
-#define SPECULATIVE_GUIDE_FORBIDDEN -2
+#define SPECULATIVE_GUIDE_FREE (-1)
+#define SPECULATIVE_GUIDE_FORBIDDEN (-2)
 
 /* What the host knows about the tokens that it is about to generate. Since 1.0. */
 typedef struct speculative_request {
