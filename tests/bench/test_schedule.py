@@ -1,4 +1,5 @@
 import contextlib
+from multiprocessing import resource_tracker
 
 import llama_cpp
 import psutil
@@ -20,7 +21,8 @@ def test_contenders_take_turns_to_go_first_at_each_prompt_and_leave_no_process()
     prompts = [Prompt(str(n), "open", f"Count from {n} to 20.") for n in range(2)]
     contenders = select_contenders("prompt-lookup", has_draft_model=False)
     plan = Plan(settings(), contenders, prompts, max_tokens=3, repeats=2, flash_attention=True)
-    before = set(psutil.Process().children())  # converting the model may have started some
+    resource_tracker.ensure_running()  # Python's own, for the progress bar's lock
+    before = set(psutil.Process().children())
     runs, _ = measure(plan)
     firsts = [run.contender for run in runs[::2]]
     assert firsts == ["plain", "prompt-lookup", "prompt-lookup", "plain"]

@@ -39,7 +39,7 @@ def test_a_refused_build_overwrites_nothing(tmp_path):
 
 def test_generate_drafts_from_a_corpus(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(
-        "speculative_llama._generation.loading.with_stored_profile", lambda _, make: make(PROFILE)
+        "speculative_llama._generation.profiles.StoredProfile.lend", lambda _, make: make(PROFILE)
     )
     monkeypatch.setattr(signal, "signal", lambda *_: None)
 

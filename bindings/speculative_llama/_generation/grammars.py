@@ -72,15 +72,15 @@ class _SchemaMasks:
 class _GbnfMasks:
     def __init__(self, vocab: Any, grammar: str) -> None:
         self._size = llama_cpp.llama_vocab_n_tokens(vocab)
-        self._sampler = llama_cpp.llama_sampler_init_grammar(vocab, grammar.encode(), b"root")
-        if not self._sampler:
+        self._grammar = llama_cpp.llama_sampler_init_grammar(vocab, grammar.encode(), b"root")
+        if not self._grammar:
             raise ArgumentError(UNPARSABLE)
-        weakref.finalize(self, llama_cpp.llama_sampler_free, self._sampler)
+        weakref.finalize(self, llama_cpp.llama_sampler_free, self._grammar)
 
     def mask(self, token: int | None, /) -> bytes:
         if token is not None:
-            llama_cpp.llama_sampler_accept(self._sampler, token)
-        candidates, _ = applied(self._sampler, np.zeros(self._size, np.float32))
+            llama_cpp.llama_sampler_accept(self._grammar, token)
+        candidates, _ = applied(self._grammar, np.zeros(self._size, np.float32))
         return np.packbits(candidates["logit"] == 0, bitorder="little").tobytes()
 
     def guide(self, path: list[int], /) -> int:
