@@ -46,6 +46,7 @@ def main(model: str | None = None) -> dict[str, Any]:
         return {"refused": str(error)}
     if model:
         settings: dict[str, Any] = {"n_ctx": 256, "n_threads": 1, "n_threads_batch": 1}
+        settings["flash_attn"] = True  # or llama.cpp's own logits depend on the size of the batch
         # The model drafts for itself, so that drafts are accepted whatever the model is.
         llm = speculative_llama.SpeculativeLlama(
             model, speculative="draft-simple", draft_model_path=model, **settings

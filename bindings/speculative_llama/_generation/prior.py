@@ -11,10 +11,12 @@ from speculative_llama._formats.index_builder import build_index
 from speculative_llama._formats.index_file import map_index, verify_index, write_index
 from speculative_llama._formats.vocabulary import Vocabulary
 from speculative_llama._native.marshal import StrPath
+from speculative_llama._native.runtime import runtime_info
 from speculative_llama.corpora import Corpora
 from speculative_llama.errors import FileError
 from speculative_llama.upstream import cache_folder
 
+_FIRST_ABI = (1, 5)
 _TEXTS = resources.files("speculative_llama") / "prior_texts"
 # A smaller one spells by the letter, where a few tokens of context say little.
 _SMALLEST_VOCABULARY = 4096
@@ -22,7 +24,8 @@ _SMALLEST_VOCABULARY = 4096
 
 def open_prior(asked: bool | StrPath, vocabulary: Vocabulary) -> memoryview | None:
     if isinstance(asked, bool):
-        return default_prior(vocabulary) if asked else None
+        is_read = runtime_info().abi_version >= _FIRST_ABI
+        return default_prior(vocabulary) if asked and is_read else None
     index = map_index(Path(asked))
     with Corpora(vocabulary) as trial:  # its refusal must not pass for the model's
         trial.add("prior", path=asked)
