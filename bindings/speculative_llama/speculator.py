@@ -144,6 +144,7 @@ class Speculator:
     ) -> None:
         config, costs = Config(kinds, options), string(profile)
         self._requests: dict[int, RequestStruct] = {}
+        self._offered: list[RequestStruct] = []
         self._contexts = [Context.of(each) for each in (target, draft) if each is not None]
         pointers = [pointer("struct llama_context *", each.pointer) for each in self._contexts]
         host = struct(
@@ -243,10 +244,15 @@ class Speculator:
         limits = {"max_tokens": max_tokens, "temperature": temperature, "seed": seed}
         with self._handle.lock, selection(self._corpora, corpus_ids) as ids:
             request = RequestStruct(scope, ids, saved, prediction, guide, **limits)
-            # Both guides stay alive until it is known which one the library has.
-            self._offered = request
-            self._handle.call("speculative_set_request", seq_id, request.pointer)
+            # After an interruption the library may have either guide, so both stay alive for good.
+            self._offered.append(request)
+            try:
+                self._handle.call("speculative_set_request", seq_id, request.pointer)
+            except ArgumentError:
+                self._offered.pop()
+                raise
             self._requests[seq_id] = request
+            self._offered.pop()
 
     def eval(self, tokens: Tokens, seq_id: int = 0, *, all_logits: bool = False) -> None:
         """Appends tokens. One token right after `sample` is decoded with a draft, if at all."""

@@ -269,7 +269,7 @@ typedef struct speculative_host {
     speculative_corpora *corpora;
     uint64_t flags; /* SPECULATIVE_HOST_*, or 0. Since 1.5. */
     /* A corpus index of text that is no user's, which auto drafts from in every scope; or null. It
-     * is borrowed until the handle is freed.  Since 1.5. */
+     * is borrowed until the handle is freed. Since 1.5. */
     const uint8_t *prior;
     uint64_t n_prior_bytes; /* Since 1.5. */
 } speculative_host;

@@ -39,10 +39,12 @@ def test_it_saves_steps_and_changes_no_token():
 
 
 def test_it_learns_nothing_from_requests():
-    llm = trained()
-    traces(llm, "warm-up", [1, 9, 9])
-    first, second = (traces(llm, scope) for scope in ("ann", "bob"))
-    assert first == second and first[0][0] > 0
+    llm, without = trained(), trained(prior=False)
+    prompt = llm.tokenize(b"One of the most")
+    for model in (llm, without):
+        traces(model, "warm-up", [1, 9, 9])
+    first, second = (traces(llm, scope, prompt) for scope in ("ann", "bob"))
+    assert first == second != traces(without, "ann", prompt)
 
 
 def test_it_is_indexed_once_and_again_if_damaged(stored):

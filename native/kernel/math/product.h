@@ -30,8 +30,7 @@ class TileProduct {
     static constexpr size_t kRun = Format::kBlocking == Blocking::small ? 8 : 1;
 
     // An AMD Zen 3 reads four streams a quarter faster than one, so a packed matrix's blocks are
-    // dealt out to four parts of it in turn. Processors with AVX-512 have reached their bandwidth
-    // with one.
+    // dealt out to four parts of it in turn. In AVX-512 a Zen 5 is 7% faster with one.
     static constexpr size_t kStreams = V::kLanes == 8 ? kMaxStreams : 1;
 
     // Of a block, counted through the matrix.
