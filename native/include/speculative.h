@@ -279,8 +279,8 @@ typedef struct speculative_handle speculative_handle;
 
 /*
  * Makes a handle, which the caller frees. It tests how both contexts roll back, and may measure
- * batch costs for about as long as 40 plain tokens take. Both decode, and then put back what the
- * target had cached and its last row of logits. Since 1.0.
+ * batch costs, for a second or for as long as 40 plain tokens take. Both decode, and then put back
+ * what the target had cached and its last row of logits. Since 1.0.
  */
 SPECULATIVE_API speculative_status speculative_init(const speculative_config *config,
                                                     const speculative_host *host,

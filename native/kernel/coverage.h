@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 namespace speculative {
 
 // What the kernel computed of a decode, and how much work that was.
@@ -10,6 +12,9 @@ struct KernelCoverage {
     // For each position: a row's multiplications in attention, and the size of the cache.
     double n_attention_products = 0;
     double cache_bytes = 0;
+    // The size of the weights that give logits, which are known by their `n_vocab` rows.
+    size_t n_vocab = 0;
+    double output_bytes = 0;
 
     bool left_products = false; // to llama.cpp
     bool left_attention = false;

@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from llama_cpp import LlamaGrammar
 
 from speculative_llama import Speculator
+from speculative_llama._generation import grammars
 from speculative_llama._native.cdef import SPECULATIVE_GUIDE_FORBIDDEN, SPECULATIVE_GUIDE_FREE
 from tests.engine.setups import EXACT
 from tests.llama.setups import EXACT_CACHE, TREES
@@ -68,3 +70,34 @@ def test_the_keys_of_a_schema_take_few_steps(model, options, sampling):
     assert llm.speculative_stats.steps < llm.speculative_stats.generated / 3
     llm("Free text", max_tokens=100, **sampling)
     assert_speculated(llm.speculative_totals)
+
+
+SENTENCES = 'root ::= ("The ferry leaves the harbour at " [0-9] [0-9]? ". " | "Gale warning! "){4}'
+# llama.cpp takes these, and llguidance does not, or not in time.
+UNSCOUTED = [
+    'root ::= <[70]> "Something that is long enough"',
+    "root ::= r0\n" + "".join(f'r{i} ::= "a" r{i + 1}?\n' for i in range(198)) + 'r198 ::= "b"',
+    "root ::= " + "(" * 60 + '"Something that is long enough"' + ")" * 60,
+]
+
+
+def under_grammar(kinds, grammar, **sampling):
+    llm = speculative("dense", kinds, **EXACT_CACHE)
+    reply = llm("Hi", grammar=LlamaGrammar.from_string(grammar), max_tokens=200, **sampling)
+    return reply["choices"], llm.speculative_stats
+
+
+@pytest.mark.parametrize("sampling", [{"temperature": 0}, {"temperature": 1, "seed": 4}], ids=str)
+def test_gbnf_guides_too(sampling, monkeypatch):
+    reply, guided = under_grammar("auto", SENTENCES, **sampling)
+    assert reply == under_grammar("none", SENTENCES, **sampling)[0]
+    monkeypatch.setattr(grammars, "_MOST_SCOUTED_RULES", 0)
+    unguided = under_grammar("auto", SENTENCES, **sampling)[1]
+    assert guided.accepted > unguided.accepted and guided.steps < unguided.steps * 0.8
+
+
+@pytest.mark.parametrize("grammar", UNSCOUTED, ids=["token", "chain", "nested"])
+@isolated
+def test_a_grammar_that_cannot_guide_still_holds(grammar):
+    replies = [under_grammar(kinds, grammar, temperature=0)[0] for kinds in ("auto", "none")]
+    assert replies[0] == replies[1] and replies[0][0]["text"]

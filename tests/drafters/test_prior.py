@@ -7,6 +7,7 @@ from speculative_llama._formats.index_builder import build_index
 from speculative_llama._formats.index_file import write_index
 from speculative_llama._formats.vocabulary import Vocabulary
 from speculative_llama._generation import prior
+from tests.cli.command import COMMAND, succeeds
 from tests.drafters.test_scopes import traces
 from tests.llama.setups import EXACT_CACHE, greedy, text_of
 from tests.models import model_path
@@ -92,3 +93,27 @@ def test_another_file_is_refused(tmp_path):
         speculative("dense", prior=tmp_path / "text")
     with pytest.raises(IncompatibleError, match="vocabulary"):
         trained(prior=own_index(tmp_path / "own.index", [5, 6, 7]))
+
+
+@pytest.mark.slow
+def test_a_model_writes_a_prior_in_its_own_words(tmp_path, monkeypatch):
+    path = model_file("SmolLM2-135M", "Q8_0")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+    def answer():
+        llm = SpeculativeLlama(path, cost_profile=PROFILE, flash_attn=True, **SETTINGS)
+        asked = [
+            {"role": "user", "content": each}
+            for each in prior.questions(llm.corpora.vocabulary)[:1]
+        ]
+        reply = llm.create_chat_completion(asked, max_tokens=40, temperature=0)
+        return reply["choices"], llm.speculative_stats
+
+    expected, before = answer()
+    output, _ = succeeds([*COMMAND, "prior", "-m", str(path), "-t", "2", "-n", "3000"])
+    [own] = tmp_path.rglob("*-own.index")
+    assert str(own) in output
+    reply, after = answer()
+    assert reply == expected and after.steps < before.steps / 2
+    own.unlink()
+    assert answer()[1].steps == before.steps

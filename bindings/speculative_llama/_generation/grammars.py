@@ -6,6 +6,7 @@ import functools
 import json
 import warnings
 import weakref
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import llama_cpp
@@ -19,6 +20,11 @@ from speculative_llama._native.cdef import SPECULATIVE_GUIDE_FORBIDDEN, SPECULAT
 from speculative_llama.errors import ArgumentError
 
 UNPARSABLE = "llama.cpp cannot parse the grammar; correct it (verbose=True shows where)"
+
+# A short answer would not repay the making of a trie, nor a large grammar its translation.
+_SCOUTING_DELAY = 8
+_MOST_SCOUTED_CHARACTERS = 2**14
+_MOST_SCOUTED_RULES = 200
 
 # One space at most, as in `Llama`. Lenient, so that it warns of all it cannot keep.
 _JSON_OPTIONS: Any = {
@@ -40,52 +46,68 @@ class Masks(Protocol):
         """For `Speculator.set_request`. The path starts after the tokens that `mask` has had."""
 
 
-class _SchemaMasks:
-    def __init__(self, matcher: Any) -> None:
-        self._matcher = matcher
-        # Guesses are tried on a copy, since a matcher never recovers from an error.
-        self._scout = matcher.deep_copy()
+class Scout:
+    """Tries guesses on a matcher of its own, since a matcher never recovers from an error."""
+
+    def __init__(self, make_matcher: Callable[[], Any], delay: int = 0) -> None:
+        """It starts after `delay` tokens. Without a matcher, it knows nothing."""
+        self._matcher, self._delay = functools.cache(make_matcher), delay
         self._unscouted: list[int] = []
 
+    def follow(self, token: int | None) -> None:
+        if token is not None:
+            self._unscouted.append(token)
+            self._delay -= 1
+
+    def guide(self, path: list[int], /) -> int:
+        if self._delay > 0 or (matcher := self._matcher()) is None:
+            return SPECULATIVE_GUIDE_FREE
+        if self._unscouted:
+            matcher.consume_tokens(self._unscouted)
+            self._unscouted.clear()
+        n_allowed = matcher.try_consume_tokens(path)
+        forced = matcher.compute_ff_tokens() if n_allowed == len(path) else []
+        matcher.rollback(n_allowed)
+        if n_allowed < len(path) and not matcher.is_error():
+            return SPECULATIVE_GUIDE_FORBIDDEN
+        return int(forced[0]) if forced else SPECULATIVE_GUIDE_FREE
+
+
+class _SchemaMasks:
+    def __init__(self, matcher: Any) -> None:
+        self._matcher, copy = matcher, matcher.deep_copy()
+        self._scout = Scout(lambda: copy)
+
     def mask(self, token: int | None, /) -> bytes:
+        self._scout.follow(token)
         if token is not None:
             self._matcher.consume_token(token)
-            self._unscouted.append(token)
         mask = self._matcher.compute_bitmask()
         if self._matcher.is_error():
             raise _refusal(self._matcher.get_error())
         return bytes(mask)
 
     def guide(self, path: list[int], /) -> int:
-        scout = self._scout
-        if self._unscouted:
-            scout.consume_tokens(self._unscouted)
-            self._unscouted.clear()
-        n_allowed = scout.try_consume_tokens(path)
-        forced = scout.compute_ff_tokens() if n_allowed == len(path) else []
-        scout.rollback(n_allowed)
-        if n_allowed < len(path) and not scout.is_error():
-            return SPECULATIVE_GUIDE_FORBIDDEN
-        return int(forced[0]) if forced else SPECULATIVE_GUIDE_FREE
+        return self._scout.guide(path)
 
 
 class _GbnfMasks:
-    def __init__(self, vocab: Any, grammar: str) -> None:
-        self._size = llama_cpp.llama_vocab_n_tokens(vocab)
+    def __init__(self, vocab: Any, grammar: str, scout: Scout) -> None:
+        self._size, self._scout = llama_cpp.llama_vocab_n_tokens(vocab), scout
         self._grammar = llama_cpp.llama_sampler_init_grammar(vocab, grammar.encode(), b"root")
         if not self._grammar:
             raise ArgumentError(UNPARSABLE)
         weakref.finalize(self, llama_cpp.llama_sampler_free, self._grammar)
 
     def mask(self, token: int | None, /) -> bytes:
+        self._scout.follow(token)
         if token is not None:
             llama_cpp.llama_sampler_accept(self._grammar, token)
         candidates, _ = applied(self._grammar, np.zeros(self._size, np.float32))
         return np.packbits(candidates["logit"] == 0, bitorder="little").tobytes()
 
     def guide(self, path: list[int], /) -> int:
-        """llama.cpp would have to go through the vocabulary for each guess."""
-        return SPECULATIVE_GUIDE_FREE
+        return self._scout.guide(path)
 
 
 class Grammars:
@@ -97,7 +119,20 @@ class Grammars:
     def start(self, grammar: str) -> Masks:
         if grammar.startswith(SCHEMA_PREFIX):
             return self._of_schema(grammar.removeprefix(SCHEMA_PREFIX))
-        return _GbnfMasks(self._vocab, grammar)
+        return _GbnfMasks(self._vocab, grammar, self.scout(grammar))
+
+    def scout(self, gbnf: str) -> Scout:
+        """By llguidance, as llama.cpp would have to go through the vocabulary for each guess."""
+
+        def make_matcher() -> Any:
+            from llguidance import LLMatcher, grammar_from
+
+            if len(gbnf) <= _MOST_SCOUTED_CHARACTERS and gbnf.count("::=") <= _MOST_SCOUTED_RULES:
+                with contextlib.suppress(ValueError):
+                    return LLMatcher(self.trie, grammar_from("gbnf", gbnf), log_level=0)
+            return None
+
+        return Scout(make_matcher, _SCOUTING_DELAY)
 
     @functools.cached_property
     def trie(self) -> Any:

@@ -12,7 +12,7 @@ from speculative_llama._compat.llama import Internals, grammar_text
 from speculative_llama._compat.objects import Sampler
 from speculative_llama._compat.overrides import SCHEMA_PREFIX
 from speculative_llama._generation.arguments import check_sampling
-from speculative_llama._generation.grammars import UNPARSABLE, Grammars, Masks, applied
+from speculative_llama._generation.grammars import UNPARSABLE, Grammars, Masks, Scout, applied
 from speculative_llama._native.marshal import Guide
 from speculative_llama.errors import ArgumentError
 
@@ -29,10 +29,16 @@ class Sampling:
     """The sampler of one generation."""
 
     def __init__(
-        self, chain: Sampler, processor: _Processor | None = None, guide: Guide | None = None
+        self,
+        chain: Sampler,
+        processor: _Processor | None = None,
+        guide: Guide | None = None,
+        scout: Scout | None = None,
     ) -> None:
+        """A `scout` is told each token, for a grammar that runs in the chain."""
         self.chain, self._processor = chain, processor or _Processor((), None)
-        self.guide = guide
+        self.guide, self._scout = guide, scout
+        self._last_token: int | None = None
 
     @classmethod
     def make(
@@ -60,12 +66,17 @@ class Sampling:
         links = range(llama_cpp.llama_sampler_chain_n(chain.sampler))
         if not all(llama_cpp.llama_sampler_chain_get(chain.sampler, i) for i in links):
             raise ArgumentError(UNPARSABLE)
-        return cls(chain, processor, masks.guide if masks and is_schema(grammar) else None)
+        if masks or grammar is None:
+            return cls(chain, processor, masks.guide if masks else None)
+        scout = grammars.scout(grammar_text(grammar))
+        return cls(chain, processor, scout.guide, scout)
 
     def pick(self, sample: Callable[[Any], int], source: Any) -> int:
         """Samples, and raises what a logits processor raised, which llama.cpp cannot pass on."""
+        if self._scout is not None:
+            self._scout.follow(self._last_token)
         try:
-            token = self._processor.last_token = sample(source)
+            token = self._last_token = self._processor.last_token = sample(source)
         finally:
             failure, self._processor.failure = self._processor.failure, None
             if failure is not None:

@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from speculative_llama.cli import bench, cache, corpus, doctor, generate, serve
+from speculative_llama.cli import bench, cache, corpus, doctor, generate, prior, serve
 from speculative_llama.cli.terminal import printable
 from speculative_llama.errors import SpeculativeError
 
@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="speculative", description="Speculative decoding for llama.cpp."
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (generate, bench, corpus, cache, doctor, serve):
+    for command in (generate, bench, corpus, cache, prior, doctor, serve):
         command.register(subparsers)
     args = parser.parse_args(argv)
     # Unwinding stops the processes that a subcommand has started.

@@ -12,7 +12,6 @@ import sys
 import time
 from typing import Any
 
-from speculative_llama._compat.overrides import SCHEMA_PREFIX
 from speculative_llama._formats.vocabulary import Vocabulary
 from speculative_llama._generation.grammars import Grammars, Masks
 
@@ -87,8 +86,7 @@ def _answer(grammars: Grammars) -> None:
         is_token = not isinstance(question, list)  # guesses neither cost time nor earn it
         if isinstance(question, str):
             allowance = _MOST_SECONDS
-            if question.startswith(SCHEMA_PREFIX):
-                _ = grammars.trie  # off the clock
+            _ = grammars.trie  # off the clock
         start = time.monotonic()
         faulthandler.dump_traceback_later(allowance, exit=True)
         try:

@@ -34,7 +34,7 @@ extern const Operation kEmbeddingLookup;
 extern const Operation kRowScaling;
 extern const Operation kScatter;
 
-// A node's last parameter. ggml sets it to 0, and none of these operations uses the last two.
+// A node's last parameter. ggml sets it to 0, and none of these operations uses the last four.
 constexpr size_t kSpareParameter = GGML_MAX_OP_PARAMS / sizeof(int32_t) - 1;
 
 inline int32_t &job_counter(ggml_tensor &node) {

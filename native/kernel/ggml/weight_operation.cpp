@@ -3,6 +3,7 @@
 // Both take each row of the result from one row of the input and one matrix of the weights. The
 // rows are sorted by matrix and cut into passes, so that a matrix is read once for all its rows.
 
+#include "base/output_focus.h"
 #include "kernel/ggml/operations.h"
 #include "kernel/ggml/packing.h"
 #include "kernel/ggml/tags.h"
@@ -71,7 +72,29 @@ int32_t &is_rehearsal(ggml_tensor &node) {
     return node.op_params[kSpareParameter - 1];
 }
 
+bool gives_logits(const ggml_tensor &node, size_t n_vocab) {
+    return extent(*node.src[0], 1) == n_vocab && extent(*node.src[0], 2) == 1;
+}
+
+// The other threads learn of the starting thread's focus through the node.
+constexpr size_t kFocusParameter = kSpareParameter - 3;
+
+void note_focus(ggml_tensor &node) {
+    const TokenGroups *focus = OutputFocus::current();
+    const TokenGroups *noted =
+        focus != nullptr && gives_logits(node, focus->n_vocab) ? focus : nullptr;
+    std::memcpy(&node.op_params[kFocusParameter], static_cast<const void *>(&noted),
+                sizeof(void *));
+}
+
+const TokenGroups *focus_of(const ggml_tensor &node) {
+    const TokenGroups *focus = nullptr;
+    std::memcpy(static_cast<void *>(&focus), &node.op_params[kFocusParameter], sizeof(void *));
+    return focus;
+}
+
 size_t prepare(const Routines &routines, ggml_tensor &node, size_t n_threads) {
+    note_focus(node);
     is_rehearsal(node) = Rehearsal::coverage() != nullptr ? 1 : 0;
     if (is_rehearsal(node) == 0) {
         pack_if_due(*node.src[0]);
@@ -86,7 +109,7 @@ class Multiplication : Layout {
         : Layout(routines, node), node_(node), thread_(thread),
           memory_(thread.workspace() + thread.size() * spare_size +
                   (is_private(node) ? thread.index() * end : 0)),
-          n_tiles_(divide_up(extent(weights, 1), width)) {
+          focus_(focus_of(node)), n_tiles_(count_tiles()) {
         const TensorTag *tag = tag_of(&weights);
         packed_ = tag != nullptr ? tag->packed.load() : nullptr;
         n_packed_ = packed_ != nullptr ? n_packable(extent(weights, 1) / width) : 0;
@@ -104,6 +127,9 @@ class Multiplication : Layout {
             quantize(thread_.share_of(n_items));
             thread_.wait_for_all();
         }
+        if (focus_ != nullptr) {
+            rule_out_all();
+        }
         const uint32_t n_passes = *at<uint32_t>(0);
         share_items(
             thread_, job_counter(node_), n_passes * n_tiles_,
@@ -115,6 +141,34 @@ class Multiplication : Layout {
     template <typename T>
     T *at(size_t offset) const {
         return reinterpret_cast<T *>(memory_ + offset);
+    }
+
+    // The tile of a matrix that is so many'th among those to multiply.
+    size_t tile_at(size_t index) const {
+        const size_t per_group = TokenGroups::kSize / width;
+        return focus_ == nullptr
+                   ? index
+                   : focus_->groups[index / per_group] * per_group + index % per_group;
+    }
+
+    uint32_t count_tiles() const {
+        static_assert(TokenGroups::kSize % kMaxTileWidth == 0);
+        if (focus_ == nullptr) {
+            return divide_up(extent(weights, 1), width);
+        }
+        size_t count = focus_->groups.size() * (TokenGroups::kSize / width);
+        while (tile_at(count - 1) * width >= extent(weights, 1)) {
+            --count;
+        }
+        return count;
+    }
+
+    // Not with infinity, which a scale or a cap might turn into NaN.
+    void rule_out_all() const {
+        constexpr float kHopeless = -1e9F;
+        const Run share = thread_.share_of(count_rows(node_) * extent(node_, 0));
+        std::fill_n(row_of<float>(node_, 0) + share.begin, share.end - share.begin, kHopeless);
+        thread_.wait_for_all();
     }
 
     // Calls visit(matrix, input row, output) for each row of the result. A matrix of -1 is none.
@@ -193,9 +247,10 @@ class Multiplication : Layout {
         const uint32_t band = n_matrices == 1 ? std::min(kBand, n_tiles_ - start) : n_tiles_;
         item -= start * n_passes;
         const Pass *pass = at<Pass>(passes) + item / band;
-        const size_t first = (start + item % band) * width;
+        const size_t tile = tile_at(start + item % band);
+        const size_t first = tile * width;
         const char *matrices = first < n_packed_ * width ? packed_ : row_of(weights, 0);
-        return {pass, first, {matrices + pass->matrix * weights.nb[2], start + item % band}};
+        return {pass, first, {matrices + pass->matrix * weights.nb[2], tile}};
     }
 
     bool is_whole(size_t first) const { return first + width <= extent(weights, 1); }
@@ -245,7 +300,8 @@ class Multiplication : Layout {
     ggml_tensor &node_;
     const ThreadContext &thread_;
     char *const memory_;
-    const uint32_t n_tiles_; // in a matrix
+    const TokenGroups *const focus_;
+    const uint32_t n_tiles_; // to multiply, of a matrix
     const char *packed_;
     size_t n_packed_; // of a matrix's tiles
 };
@@ -263,6 +319,9 @@ void count_weights(const ggml_tensor &node, KernelCoverage &coverage) {
     const size_t n_matrices = node.op == GGML_OP_MUL_MAT_ID ? extent(node, 1) : extent(weights, 2);
     coverage.n_weights += static_cast<double>(n_matrices * extent(weights, 0) * extent(weights, 1));
     coverage.weight_bytes += static_cast<double>(n_matrices * weights.nb[2]);
+    if (gives_logits(node, coverage.n_vocab)) {
+        coverage.output_bytes += static_cast<double>(weights.nb[2]);
+    }
 }
 
 } // namespace

@@ -34,6 +34,7 @@ constexpr OptionSpec kOptions[] = {
     {"draft_p_min", MODEL_KINDS, store<&Options::draft_p_min>, "0", 0, 1, SPECULATIVE_OPTION_REAL},
     {"draft_sampling", "draft-simple,draft-mtp,draft-dflash2", store<&Options::is_probabilistic>,
      "greedy", 0, 0, kText, "greedy,probabilistic"},
+    {"draft_vocab", "auto", store<&Options::draft_vocab>, "32768", 0, 16777216},
     {"tree_branches", "suffix", store<&Options::tree_branches>, "", 1, 32},
     {"tree_expansion", "suffix", store<&Options::tree_expansion>, "chance", 0, 0, kText,
      "chance,frequency,recency"},

@@ -16,7 +16,7 @@ enum class Expansion : uint8_t {
 struct Options : CommonSpeculative::Options {
     std::optional<int32_t> draft_n_max, tree_branches;
     Expansion tree_expansion{};
-    int32_t history_tokens = 0, history_scopes = 0;
+    int32_t draft_vocab = 0, history_tokens = 0, history_scopes = 0;
     std::string lookup_cache_static, lookup_cache_dynamic; // UTF-8, or empty
 };
 

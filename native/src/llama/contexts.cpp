@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 
+#include <algorithm>
+
 namespace speculative {
 
 Contexts::Contexts(const speculative_host &host, const std::function<void(Contexts &)> &check)
@@ -26,7 +28,10 @@ Contexts::Contexts(const speculative_host &host, const std::function<void(Contex
         target_rollback_ = std::make_unique<Rollback>(target_, "target");
     }
     if (draft_) {
+        KernelCoverage covered{.n_vocab = draft_->n_vocab()};
+        const Rehearsal rehearsal(covered);
         draft_rollback_ = std::make_unique<Rollback>(*draft_, "draft");
+        draft_output_share_ = covered.output_bytes / std::max(covered.weight_bytes, 1.0);
     }
 }
 

@@ -25,6 +25,8 @@ class Contexts {
     TreeLayout &tree_layout() { return tree_layout_; }
     // Of the target's decodes; empty without the kernel.
     const KernelCoverage &coverage() const { return coverage_; }
+    // The share of a decode of the draft context that an OutputFocus can save.
+    double draft_output_share() const { return draft_output_share_; }
     // Null without a draft context.
     Context *draft() { return draft_.get(); }
     Rollback *draft_rollback() const { return draft_rollback_.get(); }
@@ -48,6 +50,7 @@ class Contexts {
     bool costs_are_fixed_ = false;
     CostAudit audit_;
     KernelCoverage coverage_;
+    double draft_output_share_ = 0;
     std::unique_ptr<Rollback> target_rollback_;
     std::unique_ptr<Rollback> draft_rollback_;
 };

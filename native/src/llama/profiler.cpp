@@ -13,9 +13,12 @@ namespace {
 
 // A few more go to the rollback test and to warming up.
 constexpr double kBudgetInSteps = 38;
+// A fast model gets more rounds, since each timing is as noisy and takes little.
+constexpr double kLeastBudgetInNanoseconds = 1e9;
 constexpr int kMaxRounds = 5;
-// The most telling sizes come first, in case the budget ends early.
-constexpr size_t kSizes[] = {1, 1, 1, 4, 2, 8, 16, 3, 12, 6, 1, 32, 24, 5};
+// The most telling sizes come first, in case the budget ends early. Whether to guess at all hangs
+// on the smallest, so those are timed twice.
+constexpr size_t kSizes[] = {1, 1, 1, 4, 2, 8, 3, 16, 1, 2, 6, 4, 3, 12, 1, 32, 24, 5};
 
 // Multiply-adds of attention, in half precision, are about this much slower than the weights'.
 constexpr double kAttentionSlowdown = 6;
@@ -66,7 +69,9 @@ Measurement measure_costs(Context &target, Context *draft) {
     for (int round = 0; round < kMaxRounds; ++round) {
         for (const size_t n_rows : kSizes) {
             const bool affordable =
-                profile.empty() || spent + profile.cost(n_rows) <= kBudgetInSteps * profile.cost(1);
+                profile.empty() ||
+                spent + profile.cost(n_rows) <=
+                    std::max(kBudgetInSteps * profile.cost(1), kLeastBudgetInNanoseconds);
             if (n_rows <= largest && affordable) {
                 trial.clear();
                 // Metal and Vulkan compile their kernels for a size at its first use.

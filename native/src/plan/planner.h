@@ -39,6 +39,8 @@ class Planner {
     size_t best_size() const { return best_size_; }
     double best_rate() const { return best_rate_; }
 
+    // The following decodes of the draft context take this share of what the profile says.
+    void scale_draft_steps(double share) { draft_step_ = share * profile_.draft_step(); }
     // What one decode of the draft context costs.
     double draft_step() const { return draft_step_ / single_; }
     // What one more row costs in a large batch.

@@ -2,6 +2,7 @@
 
 #include "drafters/drafter.h"
 #include "llama/contexts.h"
+#include "store/likely_tokens.h"
 #include "store/shortlist.h"
 
 namespace speculative {
@@ -30,7 +31,12 @@ class ModelDrafter : public Drafter {
                                           .target = environment.contexts->target().raw(),
                                           .draft = context_.raw(),
                                           .n_max = longest_draft(config, kind, environment),
-                                          .is_head = kind.is_head()}) {
+                                          .is_head = kind.is_head()}),
+          n_lowest_(config.options().draft_vocab),
+          // The other heads have vocabularies of their own, or do more with all of their logits.
+          output_share_(kind.model == DraftModel::small || kind.model == DraftModel::mtp
+                            ? environment.contexts->draft_output_share()
+                            : 0) {
         for (size_t seq = 0; seq < context_.n_sequences(); ++seq) {
             context_.clear(static_cast<SeqId>(seq));
         }
@@ -47,6 +53,15 @@ class ModelDrafter : public Drafter {
 
     // How many decodes of the draft context a draft of `n_guesses` takes.
     virtual double n_decodes(size_t n_guesses) const = 0;
+
+    // The tokens that are worth its scoring, before any text.
+    LikelyTokens likely_tokens() const {
+        return {context_.n_vocab(), output_share_ > 0 ? n_lowest_ : 0};
+    }
+    // What a decode costs when it scores only these, as a share of a whole one.
+    double cost_with(const LikelyTokens &likely) const {
+        return 1 - output_share_ * (1 - likely.share());
+    }
 
     // How many tokens of the history it would have to read before it could guess.
     virtual size_t n_unread(const DraftRequest & /*request*/) const { return 0; }
@@ -65,6 +80,10 @@ class ModelDrafter : public Drafter {
     Context &context_;
     Rollback &rollback_;
     CommonSpeculative speculative_;
+
+  private:
+    size_t n_lowest_;
+    double output_share_;
 };
 
 } // namespace speculative

@@ -18,10 +18,10 @@ constexpr double kForgiveness = 0.02;
 constexpr double kPetty = 2;
 constexpr uint32_t kOffPath = UINT32_MAX;
 
-} // namespace
-
-double ModelSource::promise(const ModelDrafter &drafter, Planner &planner, size_t position,
-                            size_t limit, double agreement) {
+// The best rate that drafts of up to `limit` promise, if `agreement` of their guesses hold.
+double promise(const ModelDrafter &drafter, const LikelyTokens &likely, Planner &planner,
+               size_t position, size_t limit, double agreement) {
+    planner.scale_draft_steps(drafter.cost_with(likely));
     double rate = 0;
     for (size_t n_guesses = 1; n_guesses <= limit; ++n_guesses) {
         planner.start(position, n_guesses, drafter.n_decodes(n_guesses));
@@ -34,11 +34,18 @@ double ModelSource::promise(const ModelDrafter &drafter, Planner &planner, size_
     return rate;
 }
 
+} // namespace
+
+bool ModelSource::is_promising(const ModelDrafter &drafter, Planner &planner) {
+    return promise(drafter, drafter.likely_tokens(), planner, 0, drafter.max_draft(), 1) > 1;
+}
+
 bool ModelSource::consult(const DraftRequest &request, Token root, Planner &planner) {
     const double free_rate = planner.best_rate();
     const double agreement = hits_ / trials_;
     const size_t limit = std::min(request.limit, drafter_.max_draft());
-    const double rate = promise(drafter_, planner, request.history.size(), limit, agreement);
+    const double rate =
+        promise(drafter_, likely_, planner, request.history.size(), limit, agreement);
     if (rate <= free_rate) {
         hits_ = hits_ * (1 - kForgiveness / 2) + kForgiveness;
         trials_ = trials_ * (1 - kForgiveness / 2) + kForgiveness;
@@ -57,6 +64,7 @@ bool ModelSource::consult(const DraftRequest &request, Token root, Planner &plan
     const double worthwhile = rate * (planner.draft_step() + planner.row_cost()) / agreement;
     guesses_.reset(root);
     guessed_at_ = request.history.size() + 1;
+    const OutputFocus focus(likely_.groups());
     drafter_.guess({request.seq, request.history, limit}, static_cast<float>(worthwhile), guesses_,
                    shortlists_);
     if (guesses_.n_guesses() == 0) {
@@ -79,6 +87,7 @@ Cursor ModelSource::follow(TokenSpan text, size_t n_known) {
         learn(text.subspan(guessed_at_));
     }
     guesses_.truncate(0);
+    likely_.follow(text, n_known);
     return {0};
 }
 

@@ -14,11 +14,11 @@ class ModelSource : public Source {
                                             : nullptr;
     }
 
-    explicit ModelSource(ModelDrafter &drafter) : drafter_(drafter) {}
+    explicit ModelSource(ModelDrafter &drafter)
+        : drafter_(drafter), likely_(drafter.likely_tokens()) {}
 
-    // The best rate that drafts of up to `limit` promise, if `agreement` of their guesses hold.
-    static double promise(const ModelDrafter &drafter, Planner &planner, size_t position,
-                          size_t limit, double agreement);
+    // Whether it could ever pay.
+    static bool is_promising(const ModelDrafter &drafter, Planner &planner);
 
     void open_request(const Request & /*request*/) override { forgone_ = 0; }
     bool consult(const DraftRequest &request, Token root, Planner &planner) override;
@@ -31,6 +31,7 @@ class ModelSource : public Source {
     void learn(TokenSpan actual);
 
     ModelDrafter &drafter_;
+    LikelyTokens likely_;
     Draft guesses_;
     std::vector<Shortlist> shortlists_; // by guess, if the drafter tells
     size_t guessed_at_ = 0;

@@ -55,7 +55,7 @@ PlannedDrafter::PlannedDrafter(const Config &config, const Kind &kind,
       audit_(environment.contexts != nullptr ? environment.contexts->audit() : nullptr),
       sequences_(environment.n_sequences) {
     // A head that is never asked would still decode after every batch, to stay in step.
-    if (model_ && ModelSource::promise(*model_->model(), planner_, 0, model_->max_draft(), 1) > 1) {
+    if (model_ && ModelSource::is_promising(*model_->model(), planner_)) {
         used_model_ = model_->model();
     }
 }
