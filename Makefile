@@ -3,11 +3,11 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-NATIVE := $(shell find native -type f)
+NATIVE := $(shell find native -name target -prune -o -type f -print)
 CXX_SOURCES := $(shell find native tests -name '*.cpp' -o -name '*.c' -o -name '*.h')
 TIDY_STAMPS := $(patsubst %,build/tidy/%.ok,$(filter native/%.cpp,$(CXX_SOURCES)))
 
-.PHONY: demo test test-slow lint tidy format
+.PHONY: demo test test-slow bundle lint tidy format
 
 demo: .venv/installed
 	$(BIN)/python -m tools.demo
@@ -17,6 +17,9 @@ test: .venv/dev .venv/installed .venv/extras
 
 test-slow: .venv/dev .venv/installed .venv/extras
 	$(BIN)/pytest -m slow
+
+bundle: .venv/dev .venv/installed
+	$(BIN)/python -m tools.abi bundle
 
 lint: .venv/dev .venv/installed .venv/extras
 	$(BIN)/ruff check
@@ -29,6 +32,14 @@ tidy: $(TIDY_STAMPS)
 
 build/tidy/%.ok: % .clang-tidy $(filter %.h,$(NATIVE))
 	$(BIN)/clang-tidy --quiet -p build/native $<
+	@mkdir -p $(@D) && touch $@
+
+# It is compiled with llama.cpp's server, on first use.
+ADAPTER_INCLUDES := . common include ggml/include tools/server tools/mtmd vendor
+build/tidy/native/llama_server/%.ok: native/llama_server/% .clang-tidy $(filter %.h,$(NATIVE))
+	source="$$($(BIN)/python -P bindings/speculative_llama/upstream.py)" && \
+	$(BIN)/clang-tidy --quiet $< -- -std=c++17 -Wall -Wextra -Wshadow -Werror \
+		$(foreach folder,$(ADAPTER_INCLUDES),-isystem "$$source/$(folder)")
 	@mkdir -p $(@D) && touch $@
 
 format: .venv/dev

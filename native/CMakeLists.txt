@@ -36,7 +36,8 @@ include(cmake/Upstream.cmake)
 add_subdirectory(kernel)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(speculative SHARED ${sources})
+include(cmake/PriorTexts.cmake)
+add_library(speculative SHARED ${sources} "${prior_texts}")
 target_include_directories(speculative
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     PRIVATE src)
@@ -62,6 +63,21 @@ else()
     # Lazy binding lets the handshake run, and refuse, under a llama.cpp that lacks symbols.
     target_link_options(speculative PRIVATE
         "LINKER:--version-script=${exports}.map,--gc-sections,-z,lazy")
+endif()
+
+if(NOT WIN32)
+    add_library(speculative-check SHARED check/check.cpp)
+    target_include_directories(speculative-check
+        PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+        PRIVATE src)
+    target_compile_definitions(speculative-check PRIVATE
+        SPECULATIVE_ABI="${PROJECT_VERSION}"
+        SPECULATIVE_LLAMA_COMMIT="${SPECULATIVE_LLAMA_COMMIT}"
+        SPECULATIVE_LLAMA_NAME="$<TARGET_SONAME_FILE_NAME:import_llama>"
+        SPECULATIVE_GGML_NAME="$<TARGET_SONAME_FILE_NAME:import_ggml-base>")
+    target_compile_options(speculative-check PRIVATE ${warnings})
+    target_link_libraries(speculative-check PRIVATE ${CMAKE_DL_LIBS})
+    set(checker speculative-check)
 endif()
 
 include(cmake/Install.cmake)

@@ -10,6 +10,8 @@ import numpy as np
 from llama_cpp._internals import LlamaBatch, LlamaContext, LlamaModel, LlamaSampler
 
 from speculative_llama import SpeculativeLlama, Speculator
+from speculative_llama._native.ffi import ffi
+from speculative_llama._native.marshal import struct
 from tests.models import model_path
 
 # Costs under which drafts pay. Measured ones would make the tests depend on the machine.
@@ -30,6 +32,12 @@ def speculative(model, kinds="auto", draft=None, options=None, **settings):
         draft_model_path=draft and model_path(draft),
         **SETTINGS | {"cost_profile": PROFILE} | settings,
     )
+
+
+def draft_context(spec):
+    """The pointer, which the handle may have made itself."""
+    spec._handle.call("speculative_get_info", found := struct("speculative_info"))
+    return int(ffi.cast("uintptr_t", found.draft))
 
 
 def assert_speculated(stats):

@@ -72,10 +72,24 @@ jobs:
         if: ${{ !cancelled() }}
         run: |
           library=$(python -c "import speculative_llama as s; print(s.runtime_info().path, end='')")
-          python tools/validate_exports.py "$library"
+          speculative validate-exports "$library"
       - name: Release gate
         if: ${{ !cancelled() }}
         run: python -m tools.abi check
+
+  bundle:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version-file: .python-version
+      - run: make bundle # which also validates its exports
+      - uses: actions/upload-artifact@v4
+        with:
+          name: runtime-bundle
+          path: dist/*.tar.gz
 
   slow:
     if: github.event_name == 'workflow_dispatch'

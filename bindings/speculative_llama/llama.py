@@ -70,7 +70,6 @@ def _by_name(
 
 @hooked(
     model_params_made=lambda llm, params: llm._loader.amend_model_params(params),
-    context_params_made=lambda llm, params: llm._loader.amend_context_params(params),
     model_loaded=lambda llm, model: llm._loader.prepare_context(model, llm.context_params),
     model_wanted=lambda llm: llm._lock.require_open(),
     context_wanted=lambda llm: llm._settle(),
@@ -132,7 +131,7 @@ class SpeculativeLlama(Llama):
             self._own_tokenizer = None if kwargs.get("tokenizer") else self.tokenizer_
             self.corpora = stack.enter_context(Corpora(Vocabulary(self)))
             speculator = self._loader.open_speculator(self, context, self.corpora, stack)
-            self._decoder = Decoder(self._internals, speculator, self._loader.keep_profile)
+            self._decoder = Decoder(self._internals, speculator)
             self._speculator = speculator
         except BaseException:
             self.close()

@@ -1,19 +1,24 @@
 """The C ABI as a Python class, for programs that run llama.cpp's contexts themselves."""
 
+import ctypes
 import dataclasses
 import enum
 import itertools
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import EllipsisType
-from typing import Any, Self
+from typing import Any, Literal, Self
+
+import llama_cpp
 
 from speculative_llama._compat.objects import (
     Context,
     ContextLike,
     Model,
     ModelLike,
+    Pointer,
     SamplerLike,
     sampler_pointer,
 )
@@ -40,6 +45,7 @@ from speculative_llama._native.runtime import runtime
 from speculative_llama.corpora import Corpora, lent, selection
 from speculative_llama.errors import ArgumentError, CallOrderError
 from speculative_llama.stats import SpeculativeStats
+from speculative_llama.upstream import cache_folder
 
 
 class Rollback(enum.IntEnum):
@@ -87,10 +93,8 @@ def inspect_models(
     verify_kernel: bool | str = True,
 ) -> Requirements:
     """Checks kinds and options against the models' metadata, without loading them."""
-    if not isinstance(verify_kernel, bool | str):
-        raise ArgumentError(f"verify_kernel is True, False or a name, not {verify_kernel!r}")
-    kernel = "none" if not verify_kernel else "auto" if verify_kernel is True else verify_kernel
-    config, found = Config(kinds, options, kernel), struct("speculative_requirements")
+    config = Config(kinds, options, _kernel_name(verify_kernel))
+    found = struct("speculative_requirements")
     runtime().call(
         "speculative_inspect", config.pointer, string(target_path), string(draft_path), found
     )
@@ -121,12 +125,32 @@ def inspect_target(
     return dataclasses.replace(needs, n_branch_seqs=found.n_branch_seqs)
 
 
+def prepare_context(
+    target: ModelLike,
+    needs: Requirements,
+    params: llama_cpp.llama_context_params,
+    kinds: str = "auto",
+    options: Options | None = None,
+) -> Requirements:
+    """Attaches the kernel and amends `params`, for the target's context. Gives what it granted."""
+    config, kernel = Config(kinds, options), string(needs.kernel)
+    counts = {"n_rs_seq": needs.n_rs_seq, "n_branch_seqs": needs.n_branch_seqs}
+    found = struct("speculative_requirements", kernel=kernel, **counts)
+    amended = pointer("struct llama_context_params *", ctypes.addressof(params))
+    runtime().call(
+        "speculative_prepare_context", config.pointer, _model_pointer(target), found, amended
+    )
+    return dataclasses.replace(needs, n_rs_seq=found.n_rs_seq, n_branch_seqs=found.n_branch_seqs)
+
+
 class Speculator:
     """Speculation for every sequence of one context. `speculative.h` describes each call.
 
     It keeps its contexts alive, and is closed before either of them is. Threads take turns.
     A context is a `Llama` or a pointer from `llama_cpp`. A pointer must outlive this object.
-    A `prior` is a corpus index, as a file or as its bytes.
+    A `prior` is a corpus index, as a file or as its bytes, or True for the package's.
+    A `draft` may also be a model's path, or True for the target's MTP layers; it then makes the
+    context itself. For that, and to `store_profile`, the target must be more than a pointer.
     """
 
     def __init__(
@@ -135,26 +159,42 @@ class Speculator:
         kinds: str = "auto",
         options: Options | None = None,
         *,
-        draft: ContextLike | None = None,
+        draft: ContextLike | StrPath | Literal[True] | None = None,
         profile: str | None = None,
         n_branch_seqs: int = 0,
         corpora: Corpora | None = None,
         check_profile: bool = False,
-        prior: StrPath | memoryview | None = None,
+        store_profile: bool = False,
+        prior: StrPath | memoryview | bool | None = None,
+        verify_kernel: bool | str = True,
     ) -> None:
-        config, costs = Config(kinds, options), string(profile)
+        config, costs = Config(kinds, options, _kernel_name(verify_kernel)), string(profile)
         self._requests: dict[int, RequestStruct] = {}
         self._offered: list[RequestStruct] = []
-        self._contexts = [Context.of(each) for each in (target, draft) if each is not None]
+        makes_draft = draft is True or isinstance(draft, str | os.PathLike)
+        given: list[Any] = [target] if draft is None or makes_draft else [target, draft]
+        self._contexts = [Context.of(each) for each in given]
+        flags = {
+            cdef.SPECULATIVE_HOST_CHECK_PROFILE: check_profile,
+            cdef.SPECULATIVE_HOST_STORE_PROFILE: store_profile,
+            cdef.SPECULATIVE_HOST_DEFAULT_PRIOR: prior is True,
+            cdef.SPECULATIVE_HOST_MAKE_DRAFT: makes_draft,
+        }
+        paths = {
+            "draft_path": string(draft if isinstance(draft, str | os.PathLike) else None),
+            "cache_folder": string(_cache_folder()),
+        }
         pointers = [pointer("struct llama_context *", each.pointer) for each in self._contexts]
         host = struct(
             "speculative_host",
             profile=costs,
             n_branch_seqs=n_branch_seqs,
-            flags=cdef.SPECULATIVE_HOST_CHECK_PROFILE if check_profile else 0,
+            flags=sum(flag for flag, is_set in flags.items() if is_set),
+            **paths,
+            **(_origin_of(self._contexts[0]) if makes_draft or store_profile else {}),
             **dict(zip(("target", "draft"), pointers, strict=False)),
         )
-        if prior is not None:
+        if not isinstance(prior, bool | None):
             index = prior if isinstance(prior, memoryview) else map_index(Path(prior))
             self._prior = typed_array("uint8_t", index)
             host.prior, host.n_prior_bytes = self._prior, len(self._prior)
@@ -342,6 +382,30 @@ class Speculator:
 
 
 _MAX_CAPACITY = 65535
+
+
+def _kernel_name(choice: bool | str) -> str:
+    if not isinstance(choice, bool | str):
+        raise ArgumentError(f"verify_kernel is True, False or a name, not {choice!r}")
+    return "none" if not choice else "auto" if choice is True else choice
+
+
+def _cache_folder() -> StrPath:
+    try:
+        return cache_folder()
+    except OSError, RuntimeError:  # no home for one
+        return ""
+
+
+def _origin_of(target: Context) -> dict[str, Any]:
+    """The fields of `speculative_host` that say how the target was made."""
+    if isinstance(target.given, Pointer):
+        raise ArgumentError("a bare pointer does not tell how its context was made; give a Llama")
+    made = {"model_params": target.model.params, "context_params": target.params}
+    return {
+        name: pointer(f"struct llama_{name} *", ctypes.addressof(params))
+        for name, params in made.items()
+    }
 
 
 def _model_pointer(model: ModelLike) -> Any:

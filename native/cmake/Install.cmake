@@ -1,8 +1,10 @@
-# What `cmake --install` gives: into a Python wheel, the library alone.
+# What `cmake --install` gives.
 
 if(SKBUILD)
     install(TARGETS speculative
         LIBRARY DESTINATION speculative_llama/lib RUNTIME DESTINATION speculative_llama/lib)
+    install(FILES include/speculative.h DESTINATION speculative_llama/include)
+    install(DIRECTORY llama_server/ DESTINATION speculative_llama/adapter)
     return()
 endif()
 
@@ -10,9 +12,11 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set_target_properties(speculative PROPERTIES
-    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-install(TARGETS speculative EXPORT speculative INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES include/speculative.h TYPE INCLUDE)
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+    INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
+install(TARGETS speculative ${checker} EXPORT speculative
+    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES include/speculative.h include/speculative_check.h TYPE INCLUDE)
 install(DIRECTORY licenses TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/speculative)

@@ -1,7 +1,8 @@
 /*
  * libspeculative: speculative decoding for llama.cpp behind one stable C ABI.
  *
- * The driver takes the place of llama_decode and llama_sampler_sample in an ordinary loop:
+ * speculative_load gives a handle and llama.cpp's own objects. Its driver takes the place of
+ * llama_decode and llama_sampler_sample in an ordinary loop:
  *
  *     speculative_eval(spec, 0, prompt, n_prompt, 0);
  *     while (speculative_sample(spec, 0, sampler, &token) == SPECULATIVE_OK && !done(token))
@@ -40,7 +41,9 @@ extern "C" {
 #endif
 
 struct llama_context;
+struct llama_context_params;
 struct llama_model;
+struct llama_model_params;
 struct llama_sampler;
 struct llama_vocab;
 
@@ -196,8 +199,8 @@ typedef struct speculative_config {
     const char *kinds;                /* names separated by commas; null means "auto" */
     const char *const *option_keys;   /* n_options of them */
     const char *const *option_values; /* numbers are written as in C, whatever the locale */
-    /* The verification kernel that speculative_inspect is to choose: "auto" or null, "none",
-     * "avx2", "avx-vnni" or "avx512-vnni". No other call reads it. Since 1.3. */
+    /* The verification kernel to choose for a model file: "auto" or null, "none", "avx2",
+     * "avx-vnni" or "avx512-vnni". Since 1.3. */
     const char *kernel;
 } speculative_config;
 
@@ -250,9 +253,35 @@ SPECULATIVE_API speculative_status
 speculative_inspect_model(const speculative_config *config, const struct llama_model *target,
                           speculative_requirements *requirements);
 
+/*
+ * Does all that the requirements ask between loading the target model and making its context: it
+ * attaches the kernel, and amends `params` for snapshots and trees as far as their batch allows.
+ * `requirements` are those of speculative_inspect, and get what was granted. Since 1.5.
+ */
+SPECULATIVE_API speculative_status speculative_prepare_context(
+    const speculative_config *config, struct llama_model *target,
+    speculative_requirements *requirements, struct llama_context_params *params);
+
 /* A flag of speculative_host: its profile is checked against the driver's real steps, as a measured
  * one is, and replaced if it is wrong. Runs then need not repeat step for step. Since 1.5. */
 #define SPECULATIVE_HOST_CHECK_PROFILE 1
+
+/* A flag of speculative_host: costs are measured once for these contexts on this machine, and kept
+ * in the cache folder for 30 days or until they prove wrong. Since 1.5. */
+#define SPECULATIVE_HOST_STORE_PROFILE 2
+
+/* A flag of speculative_host: without a prior of the host's, auto has the library's own. Its tokens
+ * are kept in the cache folder. Since 1.5. */
+#define SPECULATIVE_HOST_DEFAULT_PRIOR 4
+
+/* A flag of speculative_host: the handle makes and owns a draft context like the target's, of
+ * draft_path or else of the target's MTP layers. Since 1.5. */
+#define SPECULATIVE_HOST_MAKE_DRAFT 8
+
+/* A flag of speculative_host, for a loop that it owns: it takes tokens out of the target's memory
+ * itself, so speculative_begin and speculative_accept remove none. There is no driver. Since 1.5.
+ */
+#define SPECULATIVE_HOST_OWN_ROLLBACK 16
 
 /* The host's side of a handle. The contexts are the host's and must outlive it. Since 1.0. */
 typedef struct speculative_host {
@@ -272,6 +301,12 @@ typedef struct speculative_host {
      * is borrowed until the handle is freed. Since 1.5. */
     const uint8_t *prior;
     uint64_t n_prior_bytes; /* Since 1.5. */
+    /* How the target was made. Storing a profile and making a draft context need both; otherwise
+     * they may be null. Since 1.5. */
+    const struct llama_model_params *model_params;
+    const struct llama_context_params *context_params; /* Since 1.5. */
+    const char *draft_path;                            /* UTF-8, or null. Since 1.5. */
+    const char *cache_folder; /* UTF-8; null for the user's, "" for none. Since 1.5. */
 } speculative_host;
 
 /* Speculation for every sequence of one target context. Since 1.0. */
@@ -285,6 +320,37 @@ typedef struct speculative_handle speculative_handle;
 SPECULATIVE_API speculative_status speculative_init(const speculative_config *config,
                                                     const speculative_host *host,
                                                     speculative_handle **handle);
+
+/* What speculative_load is to load. All but model_path may be 0 or null. Since 1.5. */
+typedef struct speculative_loading {
+    uint64_t struct_size;
+    const char *model_path; /* UTF-8 */
+    const char *draft_path; /* of a draft model or head */
+    uint32_t n_ctx;         /* 0 for that of context_params, or 4096 */
+    uint32_t n_threads;     /* 0 for those of context_params, or about the machine's cores */
+    const struct llama_model_params *model_params;     /* in place of llama.cpp's defaults */
+    const struct llama_context_params *context_params; /* likewise */
+    const char *profile;      /* batch costs that stand; null for stored ones */
+    const char *cache_folder; /* as in speculative_host */
+} speculative_loading;
+
+/* What it gives. The handle owns the rest, and speculative_free frees all. Since 1.5. */
+typedef struct speculative_loaded {
+    uint64_t struct_size;
+    speculative_handle *handle;
+    struct llama_model *model;
+    struct llama_context *context; /* its last sequence ids may be the driver's own */
+    const struct llama_vocab *vocab;
+    speculative_corpora *corpora; /* empty at first */
+} speculative_loaded;
+
+/*
+ * Starts llama.cpp, and loads a model for the best speed: with the kernel, snapshots, trees, a
+ * draft context, the prior and stored costs. A null `config` is "auto". Since 1.5.
+ */
+SPECULATIVE_API speculative_status speculative_load(const speculative_config *config,
+                                                    const speculative_loading *loading,
+                                                    speculative_loaded *loaded);
 
 /*
  * Switches kinds and options between requests. A draft context stays with the handle, and kinds
@@ -319,13 +385,14 @@ SPECULATIVE_API void speculative_free(speculative_handle *handle);
 /* What a handle found. Its strings live until the handle's next call. Since 1.0. */
 typedef struct speculative_info {
     uint32_t struct_size;
-    int32_t target_rollback; /* SPECULATIVE_ROLLBACK_* */
-    int32_t draft_rollback;  /* SPECULATIVE_ROLLBACK_NONE without a draft context */
-    uint32_t max_draft;      /* no draft is longer */
-    const char *kinds;       /* the kinds in use, with "auto" followed by what it chose */
-    const char *profile;     /* batch costs to store, or "" if none were measured well */
-    uint64_t max_branches;   /* of one of the driver's drafts; 1 without trees. Since 1.2. */
-    const char *kernel;      /* attached to the target's model, or "". Since 1.3. */
+    int32_t target_rollback;     /* SPECULATIVE_ROLLBACK_* */
+    int32_t draft_rollback;      /* SPECULATIVE_ROLLBACK_NONE without a draft context */
+    uint32_t max_draft;          /* no draft is longer */
+    const char *kinds;           /* the kinds in use, with "auto" followed by what it chose */
+    const char *profile;         /* batch costs to store, or "" if none were measured well */
+    uint64_t max_branches;       /* of one of the driver's drafts; 1 without trees. Since 1.2. */
+    const char *kernel;          /* attached to the target's model, or "". Since 1.3. */
+    struct llama_context *draft; /* or null; only the handle may decode on it. Since 1.5. */
 } speculative_info;
 
 /* Fills `info`. Since 1.0. */
@@ -415,7 +482,7 @@ SPECULATIVE_API speculative_status speculative_logits_row(speculative_handle *ha
 
 /*
  * Who had drafted the token that speculative_sample last gave: "" for nobody, "suggestion", the
- * name of a kind, or under the planner "text", "history", "corpus", "cache", "recycled" or "model".
+ * name of a kind, or under the planner a source such as "text", "history", "corpus" or "model".
  * Since 1.2.
  */
 SPECULATIVE_API speculative_status speculative_token_source(speculative_handle *handle,
@@ -445,6 +512,25 @@ SPECULATIVE_API speculative_status speculative_settle(speculative_handle *handle
 SPECULATIVE_API speculative_status speculative_draft(speculative_handle *handle, int32_t seq_id,
                                                      int32_t last_token, int32_t *draft,
                                                      uint32_t capacity, uint32_t *n_draft);
+
+/*
+ * Like speculative_draft, for a sequence that will have its batch to itself, so that the draft may
+ * be a tree. `parents` gets the index of the guess that each one follows, or -1 for `last_token`; a
+ * parent stands before its children. It may measure costs again, which overwrites the target's
+ * logits. Since 1.5.
+ */
+SPECULATIVE_API speculative_status speculative_draft_tree(speculative_handle *handle,
+                                                          int32_t seq_id, int32_t last_token,
+                                                          int32_t *draft, int32_t *parents,
+                                                          uint32_t capacity, uint32_t *n_draft);
+
+/*
+ * Decodes that token and its draft on the target, in place of the host's decode and report. Row 0
+ * has the token's logits, and row i + 1 those of guess i. Unless the draft is empty, the next call
+ * is speculative_accept, with the row of the last right guess or 0. Since 1.5.
+ */
+SPECULATIVE_API speculative_status speculative_decode_draft(speculative_handle *handle,
+                                                            int32_t seq_id);
 
 /* A batch that the target has decoded. Each sequence's tokens stand together. Since 1.0. */
 typedef struct speculative_batch {

@@ -1,11 +1,11 @@
 import pytest
 
+from speculative_llama._exports.names import read_header_symbols
 from tests.abi.binaries import CURRENT, FUNCTIONS, HEADER_TEXT
 from tests.abi.mutations import with_field, with_function
 from tests.abi.projects import project_with
 from tools import HEADER, ROOT, UnusableInput
 from tools.abi.generate import generated_files, stale_files
-from tools.exports.names import read_header_symbols
 from tools.header import parse_header
 
 
@@ -27,7 +27,7 @@ def test_a_new_function_reaches_every_derived_file(tmp_path):
 
 
 def test_both_readers_of_headers_find_the_same_functions():
-    assert read_header_symbols(ROOT / HEADER) == set(FUNCTIONS)
+    assert read_header_symbols([ROOT / HEADER]) == set(FUNCTIONS)
 
 
 def test_versions_are_read_from_comments():

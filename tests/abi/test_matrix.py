@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.abi.binaries import CURRENT
@@ -6,10 +8,12 @@ from tests.abi.projects import runtime_of_version, runtime_with
 from tests.models import model_path
 from tools import ROOT
 from tools.abi.builds import Build, working_build
+from tools.abi.consumers import build_consumers, imports_of_examples
 from tools.abi.history import has_history
-from tools.abi.matrix import release_build, run_pairing
+from tools.abi.matrix import release_build, run_consumer, run_matrix, run_pairing
 from tools.abi.snapshot import released_versions
 from tools.header import Version
+from tools.models import model_file
 
 WORKING = working_build(ROOT)
 
@@ -25,6 +29,36 @@ def test_the_previous_release_pairs_with_this_tree_both_ways():
     for binding, runtime in [(WORKING, previous), (previous, WORKING)]:
         outcome = run_pairing(binding, runtime, model_path("dense"), is_compatible)
         assert outcome.is_right, outcome.detail
+
+
+def test_an_example_is_judged_by_what_happens(tmp_path):
+    shutil.copytree(ROOT / "native/include", tmp_path / "native/include")
+    shutil.copytree(
+        ROOT / "native/examples",
+        tmp_path / "native/examples",
+        ignore=shutil.ignore_patterns("rust", "host_loop.c"),
+    )
+    [driver] = build_consumers(tmp_path, WORKING, tmp_path, tmp_path)
+
+    def judge(abi):
+        [outcome] = run_consumer(driver, {WORKING: abi}, model_path("dense"))
+        return outcome.summary.partition(",")[0]
+
+    assert (judge(CURRENT.version), judge(NEXT_MAJOR)) == ("ok", "WRONG")
+
+
+def test_the_examples_of_releases_block_a_removal(tmp_path):
+    if not has_history(ROOT):
+        pytest.skip("needs a release in git history")
+    assert "speculative_inspect" in imports_of_examples(ROOT, tmp_path)["driver.c of 1.2.0"]
+
+
+@pytest.mark.slow
+def test_every_consumer_meets_every_runtime():
+    runtimes, rows = run_matrix(ROOT, model_file("SmolLM2-135M", "Q8_0"))
+    assert {"Rust working tree", "driver.c 1.2.0", "Python 1.0.0"} <= {*rows}
+    assert len(runtimes) == len(released_versions(ROOT)) + 1
+    assert [each.detail for row in rows.values() for each in row if not each.is_right] == []
 
 
 def test_a_pairing_is_judged_by_what_happens(tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from speculative_llama._exports.command import main
 from tests.abi.binaries import (
     FUNCTIONS,
     PER_KIND,
@@ -16,8 +17,8 @@ from tests.abi.binaries import (
     stub_source,
     universal_library,
 )
+from tests.cli.command import COMMAND, run
 from tools import ROOT
-from tools.exports.command import main
 
 
 @pytest.fixture(scope="module")
@@ -154,6 +155,34 @@ def test_another_header_checks_another_library(tmp_path, validate):
     }
 
 
+def test_headers_add_up_and_may_include_each_other(tmp_path, validate):
+    (tmp_path / "zoo.h").write_text(
+        '#ifndef ZOO\n#define ZOO\nint zoo_open(void);\n#include "more.h"\n#endif'
+    )
+    (tmp_path / "more.h").write_text('#pragma once\n#include "zoo.h"\nint zoo_more(void);\n')
+    library = cross_library(tmp_path / "zoo", "elf", ["zoo_open", "zoo_more"])
+    first = [library, "--header", tmp_path / "zoo.h"]
+    assert validate(*first) == {("leaked", "zoo_more")}
+    assert validate(*first, "--header", tmp_path / "more.h") == set()
+
+
+def test_a_macro_may_name_itself_in_an_argument(tmp_path, validate):
+    text = "#define JOIN(a) a##_8\n#define WIDE(a) JOIN(a)\n#define zoo WIDE(zoo)\nint zoo(void);"
+    (tmp_path / "zoo.h").write_text(text)
+    library = cross_library(tmp_path / "zoo", "elf", ["zoo_8"])
+    assert validate(library, "--header", tmp_path / "zoo.h") == set()
+
+
+def test_a_missing_dependency_is_not_the_librarys_fault(right, refusal, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pefile", None)
+    assert "pefile" in (line := refusal(right["pe"])) and "damaged" not in line
+
+
+def test_the_command_has_it(right):
+    assert run([*COMMAND, "validate-exports", right["elf"]])[0] == 0
+    assert run([*COMMAND, "validate-exports", __file__])[0] == 2
+
+
 def test_a_symbol_list_from_windows_is_read(right, tmp_path, validate):
     lines = ["# ours", "", *(f" {name}  # needed" for name in FUNCTIONS), "absent"]
     (tmp_path / "list").write_text("\r\n".join(lines), encoding="utf-8-sig")
@@ -196,7 +225,7 @@ def test_each_need_of_a_per_kind_client_gets_its_replacement(right, tmp_path, ca
 
 @pytest.mark.slow
 def test_symbols_agree_with_nm_on_system_libraries():
-    from tools.exports.binary import is_binary, read_images
+    from speculative_llama._exports.binary import is_binary, read_images
 
     found = {path.resolve() for path in Path("/usr/lib").glob("*/lib*.so.*") if path.is_file()}
     libraries = random.Random(0).sample(sorted(filter(is_binary, found)), 100)

@@ -1,7 +1,7 @@
 import re
 import signal
 
-from speculative_llama import Corpora, Vocabulary, cli
+from speculative_llama import Corpora, SpeculativeLlama, Vocabulary, cli
 from tests.cli.command import COMMAND, refusal, succeeds
 from tests.models import model_path
 from tests.support import PROFILE
@@ -38,9 +38,7 @@ def test_a_refused_build_overwrites_nothing(tmp_path):
 
 
 def test_generate_drafts_from_a_corpus(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(
-        "speculative_llama._generation.profiles.StoredProfile.lend", lambda _, make: make(PROFILE)
-    )
+    monkeypatch.setitem(SpeculativeLlama.__init__.__kwdefaults__, "cost_profile", PROFILE)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
 
     def generate(*more):

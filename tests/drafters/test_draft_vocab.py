@@ -1,11 +1,12 @@
 """Under `auto`, a draft model scores only the likely part of its vocabulary."""
 
+import llama_cpp
 import numpy as np
 import pytest
 
 from speculative_llama import SpeculativeLlama
 from tests.kernel.support import KERNELS
-from tests.support import PROFILE, SETTINGS, assert_speculated, logits
+from tests.support import PROFILE, SETTINGS, assert_speculated, draft_context
 from tools.models import model_file
 
 ENGLISH = (
@@ -26,7 +27,8 @@ def generate(prompt, kernel, kinds="auto", **options):
         **SETTINGS | {"n_threads_batch": 2, "n_threads": 2},
     )
     reply = llm(prompt, max_tokens=3 if prompt == UNUSUAL else 24, temperature=0)["choices"]
-    return reply, llm, logits(llm._speculator._contexts[-1].given)
+    last = llama_cpp.llama_get_logits_ith(draft_context(llm._speculator) or llm.ctx, -1)
+    return reply, llm, np.ctypeslib.as_array(last, (llm.n_vocab(),)).copy()
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -24,8 +24,8 @@ def trained(**settings):
 
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
-    monkeypatch.setattr(prior, "cache_folder", lambda: tmp_path)
-    return lambda: sorted(tmp_path.glob("priors/*.index"))
+    monkeypatch.setattr("speculative_llama.speculator.cache_folder", lambda: tmp_path)
+    return lambda: sorted(tmp_path.glob("priors/*"))
 
 
 def test_it_saves_steps_and_changes_no_token():
@@ -48,19 +48,24 @@ def test_it_learns_nothing_from_requests():
     assert first == second != traces(without, "ann", prompt)
 
 
-def test_it_is_indexed_once_and_again_if_damaged(stored):
-    vocabulary = Vocabulary.load(model_file("SmolLM2-135M", "Q8_0"))
-    index = bytes(prior.default_prior(vocabulary))
+def first_drafts(**settings):
+    llm = trained(**settings)
+    llm("One of the most", max_tokens=12, temperature=0)
+    return llm.speculative_stats.drafted, llm.speculative_stats.accepted
+
+
+def test_it_is_tokenised_once_and_again_if_damaged(stored):
+    expected = first_drafts()
     [path] = stored()
-    written = path.stat().st_mtime_ns
-    assert prior.default_prior(vocabulary) == index and path.stat().st_mtime_ns == written
-    path.write_bytes(index[:-9] + b"\xff" * 9)
-    assert prior.default_prior(vocabulary) == index == path.read_bytes()
+    tokens, written = path.read_bytes(), path.stat().st_mtime_ns
+    assert first_drafts() == expected and path.stat().st_mtime_ns == written
+    path.write_bytes(tokens[:-9] + b"\xff" * 9)
+    assert first_drafts() == expected and path.read_bytes() == tokens
 
 
 def test_it_needs_no_cache_folder(stored, tmp_path):
     (tmp_path / "priors").write_text("in the way")
-    assert prior.default_prior(Vocabulary.load(model_file("SmolLM2-135M", "Q8_0")))
+    assert first_drafts() != first_drafts(prior=False)
 
 
 def own_index(path, tokens):
@@ -102,10 +107,7 @@ def test_a_model_writes_a_prior_in_its_own_words(tmp_path, monkeypatch):
 
     def answer():
         llm = SpeculativeLlama(path, cost_profile=PROFILE, flash_attn=True, **SETTINGS)
-        asked = [
-            {"role": "user", "content": each}
-            for each in prior.questions(llm.corpora.vocabulary)[:1]
-        ]
+        asked = [{"role": "user", "content": each} for each in prior.questions()[:1]]
         reply = llm.create_chat_completion(asked, max_tokens=40, temperature=0)
         return reply["choices"], llm.speculative_stats
 

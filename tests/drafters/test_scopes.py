@@ -4,7 +4,7 @@ import llama_cpp
 import pytest
 
 from tests.llama.setups import Setup
-from tests.support import PROMPT
+from tests.support import PROMPT, draft_context
 
 # At this temperature the text hardly repeats itself.
 REQUEST = {"max_tokens": 120, "temperature": 3, "top_k": 0, "min_p": 0, "seed": 1}
@@ -22,7 +22,10 @@ def traces(llm, scope, prompt=PROMPT * 3):
     """The drafts of a request, and the tokens that each context decoded for it."""
 
     def decoded():
-        counts = [llama_cpp.llama_perf_context(each.pointer) for each in llm._speculator._contexts]
+        contexts = filter(
+            None, [llm._speculator._contexts[0].pointer, draft_context(llm._speculator)]
+        )
+        counts = map(llama_cpp.llama_perf_context, contexts)
         return [count.n_p_eval + count.n_eval for count in counts]
 
     before = decoded()

@@ -4,6 +4,7 @@ import itertools
 import pickle
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import gguf
 import llama_cpp
@@ -36,6 +37,7 @@ from tests.support import (
     SETTINGS,
     assert_speculated,
     context,
+    draft_context,
     isolated,
     logits,
 )
@@ -212,7 +214,8 @@ def test_the_choice_reaches_the_draft_model_and_survives_pickling(files, choice,
     llm = speculative(files["Q8_0"], draft_model_path=files["Q4_0"], verify_kernel=choice)
     llm = pickle.loads(pickle.dumps(llm))
     assert llm.speculative_info.kernel == kernel
-    draft = llm._speculator._contexts[1].given.model
+    draft = SimpleNamespace(model=llama_cpp.llama_get_model(draft_context(llm._speculator)))
+    draft.n_vocab = llm.n_vocab
     expected = all_logits(context(load(files["Q4_0"], kernel)), PROMPT, 5)
     assert np.array_equal(all_logits(context(draft), PROMPT, 5), expected)
 

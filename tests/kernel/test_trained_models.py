@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 from speculative_llama import SpeculativeLlama
-from speculative_llama._compat.graph_room import keep_graph_in_room
-from speculative_llama._compat.objects import Model
+from speculative_llama.speculator import Requirements, prepare_context
 from tests.kernel.support import RUNNABLE, all_logits, load, needs_kernel, sampled_logits
 from tests.support import PROFILE, assert_speculated, context
 from tools.models import QUANTS, model_file
@@ -45,7 +44,9 @@ def test_logits_depend_on_neither_batch_nor_threads(name, cache):
     for kernel in RUNNABLE:
         model = load(model_file(name, "Q4_K_M"), kernel)
         fields = {"flash_attn_type": int(flash), "type_k": kind, "type_v": kind}
-        keep_graph_in_room(Model(model), llama_cpp.llama_context_params(**fields))
+        prepare_context(
+            model, Requirements(False, False, 0), llama_cpp.llama_context_params(**fields)
+        )
         alone, *others = (
             all_logits(
                 context(model, n_threads=n_threads, n_threads_batch=n_threads, **fields),

@@ -90,7 +90,7 @@ def test_imports_point_down():
         ("bindings/speculative_llama/_formats/readers.py", "speculative_llama.corpora", "Package"),
         ("bindings/speculative_llama/speculator.py", "cffi", "cffi"),
         ("bindings/speculative_llama/speculator.py", "speculative_llama._native.ffi", "cffi"),
-        ("tools/exports/names.py", "tools.abi", "Tools"),
+        ("tools/header.py", "tools.abi", "Tools"),
         ("benchmarks/steps.py", "tests.support", "Folders"),
     ],
 )

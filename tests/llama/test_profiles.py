@@ -6,12 +6,12 @@ import llama_cpp
 import pytest
 
 from tests.llama.setups import EXACT_CACHE, greedy, text_of
-from tests.support import PROFILE, assert_speculated, speculative
+from tests.support import PROFILE, assert_speculated, draft_context, speculative
 
 
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
-    monkeypatch.setattr("speculative_llama._generation.profiles.cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("speculative_llama.speculator.cache_folder", lambda: tmp_path)
     return lambda: sorted(tmp_path.glob("profiles/*.txt"))
 
 
@@ -95,5 +95,5 @@ def test_a_draft_model_reads_a_long_prompt_only_for_a_long_answer(n_tokens, is_r
     llm = speculative("dense", draft="dense-draft", n_ctx=1024, cost_profile="1=100 8=170 draft=10")
     # Neither the prompt nor the sampled answer gives the free sources much to go on.
     llm([1] + [5] * 200, max_tokens=n_tokens, temperature=9, top_k=0, top_p=1, min_p=0, seed=1)
-    counts = llama_cpp.llama_perf_context(llm._speculator._contexts[1].pointer)
+    counts = llama_cpp.llama_perf_context(draft_context(llm._speculator))
     assert (counts.n_p_eval > 200) == is_read

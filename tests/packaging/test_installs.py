@@ -62,7 +62,10 @@ def test_both_archives_hold_the_notices_and_the_type_marker(sources):
         in_sdist = {name.partition("/")[2] for name in sdist.getnames()}
         in_wheel = {name.partition(".dist-info/licenses/")[2] or name for name in wheel.namelist()}
     assert in_sdist >= NOTICES | {"bindings/speculative_llama/py.typed"}
-    assert in_wheel >= NOTICES | {"speculative_llama/py.typed"}
+    assert in_wheel >= NOTICES | {
+        "speculative_llama/py.typed",
+        "speculative_llama/include/speculative.h",
+    }
     assert not [name for name in in_sdist if name.endswith((".so", ".gguf"))]
     assert len([name for name in in_wheel if name.startswith("speculative_llama/lib/")]) == 1
 
@@ -81,8 +84,7 @@ def test_an_install_generates_with_accepted_drafts(source, sources, folder, envi
 
     package, library = map(Path, json.loads(run(python, "-c", WHERE).stdout))
     assert package.is_relative_to(folder / source) and library.is_relative_to(folder / source)
-    validator = folder / "clone" / "tools" / "validate_exports.py"
-    assert subprocess.run([sys.executable, validator, library]).returncode == 0
+    run(command, "validate-exports", library)
 
     if source == "wheel":
         refused = subprocess.run([command, "serve"], env=environment, capture_output=True)

@@ -16,20 +16,27 @@ def main(argv: list[str] | None = None) -> int:
         ("generate", _generate, "rewrite the files that are derived from the header"),
         ("check", _check, "compare the working tree with the last release, through every gate"),
         ("release", _release, "build HEAD, check it, and commit and tag its snapshot and manifest"),
-        ("matrix", _matrix, "run each release's binding on each release's runtime"),
+        ("matrix", _matrix, "run each release's binding and examples on each release's runtime"),
+        ("bundle", _bundle, "pack the library, llama.cpp and its server for authors of bindings"),
     ]:
         command = commands.add_parser(name, help=text, description=text)
         command.set_defaults(run=run)
         if run in (_check, _release):
             note = "a binary or symbol list whose needs block a removal"
             command.add_argument("--consumer", type=Path, action="append", default=[], help=note)
+            note = "let a removal break the examples of earlier releases"
+            command.add_argument("--retire-examples", action="store_true", help=note)
+        if run is _release:
+            command.add_argument("--no-bundle", action="store_true", help="leave the bundle out")
+        if run is _bundle:
+            command.add_argument("-o", "--output", type=Path, help="a folder; default: dist")
         if run is _matrix:
-            command.add_argument("-m", "--model", type=Path, help="default: a constructed model")
+            command.add_argument("-m", "--model", type=Path, help="default: SmolLM2-135M")
     args = parser.parse_args(argv)
     args.root = args.root.resolve()
     try:
         problems = args.run(args)
-    except (UnusableInput, OSError) as error:
+    except (UnusableInput, OSError, RuntimeError) as error:
         print(f"tools.abi: {error}", file=sys.stderr)
         return 2
     for problem in problems:
@@ -48,38 +55,43 @@ def _check(args: argparse.Namespace) -> list[str]:
     from tools.abi.builds import working_build
     from tools.abi.release import review
 
-    result = review(args.root, working_build(args.root), args.consumer)
+    result = review(
+        args.root, working_build(args.root), args.consumer, examples=not args.retire_examples
+    )
     print(*result.changes, f"{len(result.changes)} change(s) since the last release", sep="\n")
     return result.problems
 
 
 def _release(args: argparse.Namespace) -> list[str]:
-    from tools.abi.release import package_version, release
+    from tools.abi.history import package_version
+    from tools.abi.release import release
 
-    result = release(args.root, args.consumer)
+    result = release(
+        args.root, args.consumer, examples=not args.retire_examples, bundle=not args.no_bundle
+    )
     verdict = "not released" if result.problems else "released; the artifacts are in dist/"
     print(*result.changes, f"{package_version(args.root)}: {verdict}", sep="\n")
     return result.problems
 
 
+def _bundle(args: argparse.Namespace) -> list[str]:
+    from tools.abi.bundle import make_bundle
+
+    print(make_bundle(args.root, args.output or args.root / "dist"))
+    return []
+
+
 def _matrix(args: argparse.Namespace) -> list[str]:
     from tabulate import tabulate
 
-    from tools.abi.builds import working_build
-    from tools.abi.matrix import release_build, run_matrix
-    from tools.abi.snapshot import released_versions
+    from tools.abi.matrix import run_matrix
     from tools.models import model_file
 
-    builds = [release_build(args.root, version) for version in released_versions(args.root)]
-    builds.append(working_build(args.root))
-    rows = run_matrix(
-        builds,
-        args.model.resolve(strict=True) if args.model else model_file("SmolLM2-135M", "Q8_0"),
-    )
-    cells = [[outcome.summary for outcome in row] for row in rows]
-    names = [build.name for build in builds]
-    print(tabulate(cells, ["binding \\ runtime", *names], "github", showindex=names))
-    return [outcome.detail for row in rows for outcome in row if not outcome.is_right]
+    model = args.model.resolve(strict=True) if args.model else model_file("SmolLM2-135M", "Q8_0")
+    runtimes, rows = run_matrix(args.root, model)
+    cells = [[name, *(outcome.summary for outcome in row)] for name, row in rows.items()]
+    print(tabulate(cells, ["consumer \\ runtime", *runtimes], "github"))
+    return [outcome.detail for row in rows.values() for outcome in row if not outcome.is_right]
 
 
 if __name__ == "__main__":

@@ -1,12 +1,17 @@
-"""Runs each release's binding on each release's runtime."""
+"""Runs each release's binding and examples on each release's runtime."""
 
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tools.abi.builds import Build, build_commit, offer, probe
+from tools.abi.builds import Build, build_commit, offer, probe, working_build
+from tools.abi.consumers import Consumer, build_consumers, sources_of
 from tools.abi.history import release_commit
+from tools.abi.snapshot import released_versions
 from tools.header import Version
+
+_PROMPT = "Bindings ship apart from the native library. " * 3
 
 
 @dataclass(frozen=True)
@@ -21,13 +26,25 @@ def release_build(root: Path, version: str) -> Build:
     return build_commit(root, release_commit(root, version), version, optimized=False)
 
 
-def run_matrix(builds: list[Build], model: Path) -> list[list[Outcome]]:
-    """One row for each binding, one column for each runtime."""
-    majors = {build: Version.parse(offer(build)["abi"]).major for build in builds}
-    return [
-        [run_pairing(row, column, model, majors[row] == majors[column]) for column in builds]
-        for row in builds
-    ]
+def run_matrix(root: Path, model: Path) -> tuple[list[str], dict[str, list[Outcome]]]:
+    """The runtimes' names, and a row for each binding and example."""
+    builds: dict[str | None, Build] = {v: release_build(root, v) for v in released_versions(root)}
+    builds[None] = working_build(root)
+    runtimes = {build: Version.parse(offer(build)["abi"]) for build in builds.values()}
+    rows = {
+        f"Python {binding.name}": [
+            run_pairing(binding, runtime, model, abi.major == own.major)
+            for runtime, abi in runtimes.items()
+        ]
+        for binding, own in runtimes.items()
+    }
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        for version, build in builds.items():
+            sources = sources_of(root, version, scratch)
+            for consumer in build_consumers(sources, build, scratch, root / "build/cargo"):
+                rows[consumer.name] = run_consumer(consumer, runtimes, model)
+    return [build.name for build in runtimes], rows
 
 
 def run_pairing(binding: Build, runtime: Build, model: Path, is_compatible: bool) -> Outcome:
@@ -40,6 +57,30 @@ def run_pairing(binding: Build, runtime: Build, model: Path, is_compatible: bool
         return Outcome(False, fault, detail)
     summary = f"ok, {found['accepted']} accepted" if is_compatible else "WRONGLY LOADED"
     return Outcome(is_compatible, summary, detail)
+
+
+def run_consumer(consumer: Consumer, runtimes: dict[Build, Version], model: Path) -> list[Outcome]:
+    """On a runtime that is new enough it gives plain's text with accepted drafts, and any other
+    refuses it by name."""
+    outcomes, plain = [], None
+    for runtime, abi in runtimes.items():
+        fits = abi.major == consumer.abi.major and abi >= consumer.abi
+        done = consumer.run(runtime.library, model, _PROMPT, "auto")
+        detail = f"{consumer.name} on runtime {runtime.name}: {done.stdout} {done.stderr[-500:]}"
+        if done.returncode:
+            is_refusal = (
+                done.returncode == 1 and f"the caller needs ABI {consumer.abi}" in done.stderr
+            )
+            is_right = is_refusal and not fits
+            summary = "refused" if is_right else "WRONGLY REFUSED" if is_refusal else "CRASHED"
+        else:
+            plain = plain or consumer.run(runtime.library, model, _PROMPT, "none").stdout
+            text, _, counts = done.stdout.rstrip().rpartition("\n")
+            n_accepted = int(counts.split()[0])
+            is_right = fits and n_accepted > 0 and text == plain.rstrip().rpartition("\n")[0]
+            summary = f"{'ok' if is_right else 'WRONG'}, {n_accepted} accepted"
+        outcomes.append(Outcome(is_right, summary, detail))
+    return outcomes
 
 
 def _fault(found: dict[str, Any], binding: Build, runtime: Build) -> str | None:

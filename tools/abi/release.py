@@ -1,19 +1,27 @@
 """Checks a tree against every gate, and cuts a release from it."""
 
-import json
 import shutil
-import tomllib
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from speculative_llama._exports import findings
 from tools import HEADER, UnusableInput
 from tools.abi import gates
 from tools.abi.builds import WHEEL_INPUTS, Build, build_commit, offer
+from tools.abi.bundle import make_bundle
 from tools.abi.compare import Change, compare
+from tools.abi.consumers import imports_of_examples
 from tools.abi.generate import generated_files, stale_files
-from tools.abi.history import git, immutability_gate, manifest_path, sha256
+from tools.abi.history import (
+    git,
+    immutability_gate,
+    manifest_path,
+    package_version,
+    sha256,
+    write_json,
+)
 from tools.abi.snapshot import (
     Snapshot,
     load_snapshot,
@@ -21,7 +29,6 @@ from tools.abi.snapshot import (
     snapshot_path,
     take_snapshot,
 )
-from tools.exports import findings
 from tools.header import Version, read_header
 
 
@@ -34,11 +41,13 @@ class Review:
     problems: list[str]
 
 
-def review(root: Path, build: Build, consumers: Sequence[Path] = ()) -> Review:
+def review(
+    root: Path, build: Build, consumers: Sequence[Path] = (), *, examples: bool = True
+) -> Review:
     """Proves that the header, the snapshots, the binary and the derived files agree."""
     header, offered, version = read_header(root), offer(build), package_version(root)
     snapshot = take_snapshot(header, offered)
-    contract = findings.own_contract(header)
+    contract = findings.own_contract(each.name for each in header.of_kind("function"))
     problems = [f"{path} is stale: run python -m tools.abi generate" for path in stale_files(root)]
     problems += map(str, findings.check(findings.read_library(build.library), contract))
     problems += [*immutability_gate(root), *gates.form_gate(snapshot)]
@@ -50,6 +59,9 @@ def review(root: Path, build: Build, consumers: Sequence[Path] = ()) -> Review:
         last = load_snapshot(root, released[-1])
         changes = compare(last, snapshot)
         needs = {str(consumer): findings.needs(consumer, contract) for consumer in consumers}
+        if examples and last["declarations"].keys() - snapshot["declarations"].keys():
+            with tempfile.TemporaryDirectory() as scratch:
+                needs |= imports_of_examples(root, Path(scratch))
         problems += gates.version_gate(last, snapshot)
         problems += gates.retirement_gate(last, snapshot, needs)
     changelog = (root / "CHANGELOG.md").read_text(encoding="utf-8")
@@ -57,7 +69,9 @@ def review(root: Path, build: Build, consumers: Sequence[Path] = ()) -> Review:
     return Review(snapshot, changes, problems)
 
 
-def release(root: Path, consumers: Sequence[Path] = ()) -> Review:
+def release(
+    root: Path, consumers: Sequence[Path] = (), *, examples: bool = True, bundle: bool = True
+) -> Review:
     """Builds HEAD and, if no gate objects, commits its snapshot and manifest and tags it."""
     version = package_version(root)
     if version in released_versions(root) or git(root, "tag", "--list", f"v{version}"):
@@ -65,24 +79,27 @@ def release(root: Path, consumers: Sequence[Path] = ()) -> Review:
     if status := git(root, "status", "--porcelain", "--", *WHEEL_INPUTS, "CHANGELOG.md"):
         raise UnusableInput(f"commit these first: {' '.join(status.split())}")
     build = build_commit(root, git(root, "rev-parse", "HEAD"), version)
-    result = review(root, build, consumers)
+    result = review(root, build, consumers, examples=examples)
     if not result.problems:
-        _publish(root, version, build, result.snapshot)
+        _publish(
+            root,
+            version,
+            build,
+            result.snapshot,
+            bundle and (root / "native/CMakeLists.txt").exists(),
+        )
     return result
 
 
-def package_version(root: Path) -> str:
-    with (root / "pyproject.toml").open("rb") as file:
-        return str(tomllib.load(file)["project"]["version"])
-
-
-def _publish(root: Path, version: str, build: Build, snapshot: Snapshot) -> None:
+def _publish(root: Path, version: str, build: Build, snapshot: Snapshot, bundle: bool) -> None:
     records = [snapshot_path(root, version), manifest_path(root, version)]
-    _write_json(records[0], snapshot)
+    # First, since it takes long and may fail.
+    bundles = [make_bundle(root, root / "dist")] if bundle else []
+    write_json(records[0], snapshot)
     (root / "dist").mkdir(exist_ok=True)
     built = [*build.binding.glob("*.whl"), build.library]
     artifacts = [Path(shutil.copy(path, root / "dist")) for path in built]
-    artifacts += [root / HEADER, records[0], *generated_files(root)]
+    artifacts += [*bundles, root / HEADER, records[0], *generated_files(root)]
     offered = offer(build)
     manifest = {
         "version": version,
@@ -91,14 +108,9 @@ def _publish(root: Path, version: str, build: Build, snapshot: Snapshot) -> None
         "llama_cpp_python": offered["llama_cpp_python"],
         "sha256": {path.relative_to(root).as_posix(): sha256(path) for path in artifacts},
     }
-    _write_json(records[1], manifest)
+    write_json(records[1], manifest)
     paths = [str(path) for path in records]
     why = f"Freezes ABI {snapshot['abi']}. The commit that adds a snapshot is its release."
     git(root, "add", "--", *paths)
     git(root, "commit", "-m", f"Release {version}", "-m", why, "--", *paths)
     git(root, "tag", "--annotate", "-m", f"Release {version}", f"v{version}")
-
-
-def _write_json(path: Path, value: Any) -> None:
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8", newline="\n")

@@ -6,7 +6,7 @@ import sysconfig
 from pathlib import Path
 
 import speculative_llama
-from speculative_llama.bench.upstream_tools import cmake_build
+from speculative_llama.builds import cmake_build
 from speculative_llama.upstream import llama_cpp_source
 from tools import ROOT
 from tools.fit_priors.prompts import grounded_prompt, own_prompts

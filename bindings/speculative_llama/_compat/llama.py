@@ -68,7 +68,6 @@ def escapes_html(handler: Callable[..., Any]) -> bool:
 def hooked[Subclass: llama_cpp.Llama](
     *,
     model_params_made: Callable[[Any, llama_cpp.llama_model_params], None],
-    context_params_made: Callable[[Any, llama_cpp.llama_context_params], None],
     model_loaded: Callable[[Any, Model], None],
     model_wanted: Callable[[Any], None],
     context_wanted: Callable[[Any], None],
@@ -86,7 +85,6 @@ def hooked[Subclass: llama_cpp.Llama](
 
     def hook(cls: type[Subclass]) -> type[Subclass]:
         _watch(cls, "model_params", written=model_params_made)
-        _watch(cls, "context_params", written=context_params_made)
         _watch(cls, "_model", model_wanted, lambda llm, model: model_loaded(llm, Model(model)))
         _watch(cls, "_ctx", context_wanted)
         _watch(cls, "_lora_adapter", written=check_adapter)

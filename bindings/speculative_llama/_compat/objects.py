@@ -66,9 +66,10 @@ class Model(_Wrapped):
         return dict(self.given.metadata())
 
     @property
-    def file(self) -> tuple[str, llama_cpp.llama_model_params]:
+    def params(self) -> llama_cpp.llama_model_params:
         """How it was loaded. A bare pointer does not tell."""
-        return self.given.path_model, self.given.params
+        params: llama_cpp.llama_model_params = self.given.params
+        return params
 
 
 class Context(_Wrapped):

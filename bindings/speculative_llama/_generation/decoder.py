@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import functools
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import llama_cpp
@@ -36,10 +36,7 @@ class Decoder:
     The context may hold verified guesses past `n_tokens`, until `settle`. Callers hold the lock.
     """
 
-    def __init__(
-        self, internals: Internals, speculator: Speculator | None, after_prompt: Callable[[], None]
-    ) -> None:
-        self._after_prompt = after_prompt
+    def __init__(self, internals: Internals, speculator: Speculator | None) -> None:
         self.internals = internals
         self.speculator = speculator
         self.earlier_stats = SpeculativeStats()
@@ -99,7 +96,6 @@ class Decoder:
         usage.prompt_tokens += len(tokens)
         self._eval(tokens)
         usage.prompt_seconds += time.perf_counter() - start
-        self._after_prompt()
         draft_model = self._draft_model()
         while True:
             token, n_tokens = self._sample(sampler, -1), llm.n_tokens

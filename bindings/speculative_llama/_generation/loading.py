@@ -4,20 +4,17 @@ import contextlib
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import llama_cpp
 
-from speculative_llama._compat.graph_room import keep_graph_in_room
 from speculative_llama._compat.objects import Context, Model
 from speculative_llama._compat.overrides import silenced
+from speculative_llama._generation import older_runtime
 from speculative_llama._generation.arguments import LLAMA_PARAMETERS
-from speculative_llama._generation.draft_context import open_draft_context
 from speculative_llama._generation.heads import heads_beside
-from speculative_llama._generation.prior import open_prior
-from speculative_llama._generation.profiles import StoredProfile, profile_key
 from speculative_llama._native.marshal import Options, StrPath
 from speculative_llama.corpora import Corpora
 from speculative_llama.errors import (
@@ -30,9 +27,8 @@ from speculative_llama.errors import (
 from speculative_llama.speculator import (
     Requirements,
     Speculator,
-    attach_kernel,
     inspect_models,
-    inspect_target,
+    prepare_context,
 )
 
 _log = logging.getLogger("speculative_llama")
@@ -55,7 +51,6 @@ class Loader:
 
     def __init__(self, path: StrPath, ours: Arguments, theirs: Mapping[str, Any]) -> None:
         self.arguments = ours
-        self.keep_profile: Callable[[], None] = lambda: None
         self._kinds, self._options = ours.speculative, ours.speculative_options
         # With nothing asked for, whatever `Llama` can load must load.
         self._is_optional = self._kinds in ("auto", "none") and not (
@@ -70,13 +65,9 @@ class Loader:
             )
             if self._is_optional and self._kinds == "auto" and not needs.needs_draft_context:
                 needs = self._adopt_head(Path(path)) or needs
-        names = ("n_ctx", "n_batch", "n_ubatch")
-        sizes = [theirs.get(name, LLAMA_PARAMETERS[name].default) for name in names]
-        n_ubatch = min((size for size in sizes if size > 0), default=0)
-        # llama.cpp needs a row of a batch for each sequence, and embeddings use the ids themselves.
-        spare = 0 if theirs.get("embedding") else min(needs.n_branch_seqs, max(n_ubatch - 1, 0))
-        n_rs_seq = max(0, min(needs.n_rs_seq, n_ubatch - 2))
-        self._needs = dataclasses.replace(needs, n_branch_seqs=spare, n_rs_seq=n_rs_seq)
+        self._needs = needs
+        names = ("n_batch", "n_ubatch")
+        self._n_ubatch = min(theirs.get(name, LLAMA_PARAMETERS[name].default) for name in names)
 
     def _adopt_head(self, model: Path) -> Requirements | None:
         for head in heads_beside(model):
@@ -93,16 +84,13 @@ class Loader:
         params.load_mtp = self._needs.mtp and self._draft_path is None
         params.use_extra_bufts = not self._needs.kernel
 
-    def amend_context_params(self, params: llama_cpp.llama_context_params) -> None:
-        params.n_rs_seq = self._needs.n_rs_seq
-
     def prepare_context(self, model: Model, params: llama_cpp.llama_context_params) -> None:
-        attach_kernel(model, self._needs.kernel)
-        keep_graph_in_room(model, params)
-        self._needs = inspect_target(model, self._needs, self._kinds, self._options)
-        if self._needs.n_branch_seqs:
-            params.n_seq_max += self._needs.n_branch_seqs
-            params.kv_unified = True
+        if params.n_ctx == 0:  # `Llama` sets the batch only once it knows the context
+            params.n_ubatch = self._n_ubatch
+        if older_runtime.is_in_use():
+            self._needs = older_runtime.prepare_context(model, self._needs, params)
+        else:
+            self._needs = prepare_context(model, self._needs, params, self._kinds, self._options)
 
     def refuse_adapter(self, path: str) -> None:
         raise FileError(
@@ -114,19 +102,31 @@ class Loader:
     ) -> Speculator | None:
         if self._is_idle:
             return None
-        prior = open_prior(self.arguments.prior, corpora.vocabulary)
-        make = functools.partial(self._make, llm, corpora, prior, target)
+        given_profile, prior = self.arguments.cost_profile, self.arguments.prior
+        if not isinstance(prior, bool):
+            with Corpora(corpora.vocabulary) as trial:  # its refusal must not pass for the model's
+                trial.add("prior", path=prior)
+        make = functools.partial(
+            Speculator,
+            target,
+            self._kinds,
+            self._options,
+            profile=given_profile,
+            n_branch_seqs=self._needs.n_branch_seqs,
+            corpora=corpora,
+            store_profile=given_profile is None,
+            prior=prior,
+            verify_kernel=self.arguments.verify_kernel,
+        )
         with silenced(disable=llm.verbose):
             if self._needs.needs_draft_context:
                 try:
-                    with contextlib.ExitStack() as attempt:
-                        path, kernel = self._draft_path, self.arguments.verify_kernel
-                        draft = open_draft_context(
-                            target, path, self._needs, kernel, llm.verbose, attempt
+                    path, mtp = self._draft_path, self._needs.mtp
+                    if older_runtime.is_in_use():
+                        return make(
+                            draft=older_runtime.open_draft_context(target, path, mtp, stack)
                         )
-                        speculator = make(draft)
-                        stack.push(attempt.pop_all())
-                        return speculator
+                    return make(draft=True if path is None else path)
                 except (DecodeError, IncompatibleError, InternalError) as error:
                     if not self._is_optional:
                         raise
@@ -139,34 +139,3 @@ class Loader:
                     raise
                 _log.warning("Generating without speculation: %s", error)
                 return None
-
-    def _make(
-        self,
-        llm: llama_cpp.Llama,
-        corpora: Corpora,
-        prior: memoryview | None,
-        target: Context,
-        draft: Context | None = None,
-    ) -> Speculator:
-        given_profile = self.arguments.cost_profile
-
-        def make(profile: str | None) -> Speculator:
-            return Speculator(
-                target,
-                self._kinds,
-                self._options,
-                draft=draft,
-                profile=profile,
-                n_branch_seqs=self._needs.n_branch_seqs,
-                corpora=corpora,
-                check_profile=given_profile is None,
-                prior=prior,
-            )
-
-        if given_profile is not None:
-            return make(given_profile)
-        contexts = [target] if draft is None else [target, draft]
-        stored = StoredProfile(profile_key(contexts, bool(llm.lora_path), self._needs.kernel))
-        speculator = stored.lend(make)
-        self.keep_profile = functools.partial(stored.update, speculator)
-        return speculator

@@ -21,6 +21,10 @@ SPECULATIVE_DRAFT_CONTEXT_NONE = 0
 SPECULATIVE_DRAFT_CONTEXT_DEFAULT = 1
 SPECULATIVE_DRAFT_CONTEXT_MTP = 2
 SPECULATIVE_HOST_CHECK_PROFILE = 1
+SPECULATIVE_HOST_STORE_PROFILE = 2
+SPECULATIVE_HOST_DEFAULT_PRIOR = 4
+SPECULATIVE_HOST_MAKE_DRAFT = 8
+SPECULATIVE_HOST_OWN_ROLLBACK = 16
 SPECULATIVE_ROLLBACK_NONE = 0
 SPECULATIVE_ROLLBACK_WHOLE = 1
 SPECULATIVE_ROLLBACK_BOUNDED = 2
@@ -76,10 +80,18 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_inspect": ("function", (1, 0), "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);"),
     "speculative_attach_kernel": ("function", (1, 3), "speculative_status speculative_attach_kernel(struct llama_model *, const char *);"),
     "speculative_inspect_model": ("function", (1, 2), "speculative_status speculative_inspect_model(const speculative_config *, const struct llama_model *, speculative_requirements *);"),
+    "speculative_prepare_context": ("function", (1, 5), "speculative_status speculative_prepare_context(const speculative_config *, struct llama_model *, speculative_requirements *, struct llama_context_params *);"),
     "SPECULATIVE_HOST_CHECK_PROFILE": ("constant", (1, 5), "#define SPECULATIVE_HOST_CHECK_PROFILE 1"),
-    "speculative_host": ("struct", (1, 0), "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; uint64_t flags; const uint8_t *prior; uint64_t n_prior_bytes; } speculative_host;"),
+    "SPECULATIVE_HOST_STORE_PROFILE": ("constant", (1, 5), "#define SPECULATIVE_HOST_STORE_PROFILE 2"),
+    "SPECULATIVE_HOST_DEFAULT_PRIOR": ("constant", (1, 5), "#define SPECULATIVE_HOST_DEFAULT_PRIOR 4"),
+    "SPECULATIVE_HOST_MAKE_DRAFT": ("constant", (1, 5), "#define SPECULATIVE_HOST_MAKE_DRAFT 8"),
+    "SPECULATIVE_HOST_OWN_ROLLBACK": ("constant", (1, 5), "#define SPECULATIVE_HOST_OWN_ROLLBACK 16"),
+    "speculative_host": ("struct", (1, 0), "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; uint64_t flags; const uint8_t *prior; uint64_t n_prior_bytes; const struct llama_model_params *model_params; const struct llama_context_params *context_params; const char *draft_path; const char *cache_folder; } speculative_host;"),
     "speculative_handle": ("type", (1, 0), "typedef struct speculative_handle speculative_handle;"),
     "speculative_init": ("function", (1, 0), "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);"),
+    "speculative_loading": ("struct", (1, 5), "typedef struct speculative_loading { uint64_t struct_size; const char *model_path; const char *draft_path; uint32_t n_ctx; uint32_t n_threads; const struct llama_model_params *model_params; const struct llama_context_params *context_params; const char *profile; const char *cache_folder; } speculative_loading;"),
+    "speculative_loaded": ("struct", (1, 5), "typedef struct speculative_loaded { uint64_t struct_size; speculative_handle *handle; struct llama_model *model; struct llama_context *context; const struct llama_vocab *vocab; speculative_corpora *corpora; } speculative_loaded;"),
+    "speculative_load": ("function", (1, 5), "speculative_status speculative_load(const speculative_config *, const speculative_loading *, speculative_loaded *);"),
     "speculative_configure": ("function", (1, 1), "speculative_status speculative_configure(speculative_handle *, const speculative_config *);"),
     "speculative_flush": ("function", (1, 4), "speculative_status speculative_flush(speculative_handle *);"),
     "speculative_free": ("function", (1, 0), "void speculative_free(speculative_handle *);"),
@@ -87,7 +99,7 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "SPECULATIVE_ROLLBACK_WHOLE": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_WHOLE 1"),
     "SPECULATIVE_ROLLBACK_BOUNDED": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_BOUNDED 2"),
     "SPECULATIVE_ROLLBACK_PARTIAL": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_PARTIAL 3"),
-    "speculative_info": ("struct", (1, 0), "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; const char *kernel; } speculative_info;"),
+    "speculative_info": ("struct", (1, 0), "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; const char *kernel; struct llama_context *draft; } speculative_info;"),
     "speculative_get_info": ("function", (1, 0), "speculative_status speculative_get_info(speculative_handle *, speculative_info *);"),
     "speculative_begin": ("function", (1, 0), "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);"),
     "SPECULATIVE_REQUEST_PRIVATE": ("constant", (1, 2), "#define SPECULATIVE_REQUEST_PRIVATE 1"),
@@ -104,6 +116,8 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "speculative_suggest": ("function", (1, 0), "speculative_status speculative_suggest(speculative_handle *, int32_t, const int32_t *, uint32_t);"),
     "speculative_settle": ("function", (1, 0), "speculative_status speculative_settle(speculative_handle *);"),
     "speculative_draft": ("function", (1, 0), "speculative_status speculative_draft(speculative_handle *, int32_t, int32_t, int32_t *, uint32_t, uint32_t *);"),
+    "speculative_draft_tree": ("function", (1, 5), "speculative_status speculative_draft_tree(speculative_handle *, int32_t, int32_t, int32_t *, int32_t *, uint32_t, uint32_t *);"),
+    "speculative_decode_draft": ("function", (1, 5), "speculative_status speculative_decode_draft(speculative_handle *, int32_t);"),
     "speculative_batch": ("struct", (1, 0), "typedef struct speculative_batch { uint32_t struct_size; uint32_t n_tokens; const int32_t *tokens; const int32_t *positions; const int32_t *seq_ids; const int8_t *outputs; } speculative_batch;"),
     "speculative_process_batch": ("function", (1, 0), "speculative_status speculative_process_batch(speculative_handle *, const speculative_batch *);"),
     "speculative_accept": ("function", (1, 0), "speculative_status speculative_accept(speculative_handle *, int32_t, uint32_t);"),

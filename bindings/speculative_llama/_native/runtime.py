@@ -112,9 +112,13 @@ def library_path() -> Path:
     if chosen := os.environ.get("SPECULATIVE_LIBRARY"):
         return Path(chosen).resolve()
     names = {"win32": "speculative.dll", "darwin": "libspeculative.dylib"}
+    return installed(f"lib/{names.get(sys.platform, 'libspeculative.so')}")
+
+
+def installed(name: str) -> Path:
+    """What the native build has put into the package. It may not exist."""
     # An editable install spreads the package over the source folder and site-packages.
-    folders = sys.modules["speculative_llama"].__path__
-    paths = [Path(each, "lib", names.get(sys.platform, "libspeculative.so")) for each in folders]
+    paths = [Path(folder, name) for folder in sys.modules["speculative_llama"].__path__]
     return next((path for path in paths if path.exists()), paths[0]).resolve()
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from speculative_llama.bench.upstream_tools import cmake_build
+from speculative_llama.builds import cmake_build
 from speculative_llama.upstream import cache_folder
 
 _PACKAGE = "arctic_inference.suffix_decoding"

@@ -1,15 +1,9 @@
-"""Builds the peers: llama.cpp's own programs from the pinned archive, and others with CMake."""
+"""Builds llama.cpp's own programs from the pinned archive, as peers."""
 
-import os
-import shutil
-import subprocess
 import sys
-import sysconfig
-from collections.abc import Sequence
 from pathlib import Path
 
-import filelock
-
+from speculative_llama.builds import cmake_build
 from speculative_llama.upstream import PINNED_VERSION, cache_folder, llama_cpp_source
 
 _OPTIONS = (
@@ -29,23 +23,3 @@ def upstream_tool(name: str) -> Path:
         print(f"Building {name} in {build}. This takes minutes, once.", file=sys.stderr)
         cmake_build(llama_cpp_source(), build, name, _OPTIONS)
     return program
-
-
-def cmake_build(source: Path, build: Path, target: str, options: Sequence[str]) -> None:
-    ninja = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={_find('ninja')}"]
-    with filelock.FileLock(f"{build}.lock"):
-        _cmake(target, "-S", str(source), "-B", str(build), *ninja, *options)
-        _cmake(target, "--build", str(build), "--target", target, "-j", str(os.cpu_count() or 1))
-
-
-def _find(program: str) -> str:
-    # The bench extra installs it beside Python, which need not be on the PATH.
-    path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-    if not (found := shutil.which(program, path=path)):
-        raise RuntimeError(f"{program} is missing: pip install 'speculative-llama[bench]'")
-    return found
-
-
-def _cmake(target: str, *arguments: str) -> None:
-    if subprocess.run([_find("cmake"), *arguments], stdout=sys.stderr).returncode:
-        raise RuntimeError(f"could not build {target}; CMake's output above has the cause")

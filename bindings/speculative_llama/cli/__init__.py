@@ -4,17 +4,23 @@ Subcommands import llama.cpp only when they run, so that the command starts with
 """
 
 import argparse
+import functools
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from speculative_llama.cli import bench, cache, corpus, doctor, generate, prior, serve
+from speculative_llama._exports import command as validate_exports
+from speculative_llama.cli import bench, cache, corpus, doctor, generate, llama_server, prior, serve
 from speculative_llama.cli.terminal import printable
 from speculative_llama.errors import SpeculativeError
 
 # llama-cpp-python reports bad input as ValueError, and a failure of llama.cpp as RuntimeError.
 _EXPECTED = (SpeculativeError, OSError, ValueError, RuntimeError, ImportError, MemoryError)
+
+
+# These read all of their arguments themselves.
+_PROGRAMS = {"llama-server": llama_server, "validate-exports": validate_exports}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,11 +31,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (generate, bench, corpus, cache, prior, doctor, serve):
         command.register(subparsers)
-    args = parser.parse_args(argv)
+    for name, program in _PROGRAMS.items():
+        subparsers.add_parser(name, help=program.SUMMARY)
+    argv = sys.argv[1:] if argv is None else argv
+    if argv and argv[0] in _PROGRAMS:
+        run = functools.partial(_PROGRAMS[argv[0]].main, argv[1:])
+    else:
+        args = parser.parse_args(argv)
+        run = functools.partial(args.run, args)
     # Unwinding stops the processes that a subcommand has started.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        status: int = args.run(args)
+        status: int = run()
         sys.stdout.flush()
     except KeyboardInterrupt:
         print(file=sys.stderr)

@@ -26,7 +26,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, flash_help: str = "on b
     add(
         "-o",
         "--option",
-        type=_option,
+        type=option,
         action="append",
         default=[],
         metavar="KEY=VALUE",
@@ -100,7 +100,7 @@ def amount(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text} is not a number of 0 or more")
 
 
-def _option(text: str) -> tuple[str, str]:
+def option(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (key and equals):
         raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, as in draft_n_max=4")

@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
         model_settings(args), speculative="none", options={}, draft_model=None, context=512
     )
     with contextlib.closing(settings.load_speculative()) as llm:
-        prompts = (encode_prompt(llm, text) for text in questions(llm.corpora.vocabulary))
+        prompts = (encode_prompt(llm, text) for text in questions())
         written, n_written = [], 0
         with (
             contextlib.closing(answers(llm, prompts)) as stream,

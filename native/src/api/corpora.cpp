@@ -25,6 +25,11 @@ Corpora &corpora_of(const speculative_corpora *corpora) {
 
 } // namespace
 
+std::unique_ptr<speculative_corpora> speculative::make_corpora(const llama_vocab *vocab) {
+    return std::make_unique<speculative_corpora>(
+        speculative_corpora{std::make_shared<Corpora>(identify_given(vocab))});
+}
+
 std::shared_ptr<const Corpora> speculative::corpora_for(const speculative_corpora *given,
                                                         const llama_vocab *vocab) {
     if (given == nullptr) {
@@ -58,7 +63,7 @@ speculative_status speculative_corpora_init(const llama_vocab *vocab,
                                             speculative_corpora **corpora) {
     return barrier([&] {
         not_null(corpora, "corpora");
-        *corpora = new speculative_corpora{std::make_shared<Corpora>(identify_given(vocab))};
+        *corpora = make_corpora(vocab).release();
     });
 }
 

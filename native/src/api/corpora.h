@@ -11,6 +11,8 @@ struct speculative_corpora {
 
 namespace speculative {
 
+std::unique_ptr<speculative_corpora> make_corpora(const llama_vocab *vocab);
+
 // The corpora that a host gave, or empty ones for null. Throws if they are another vocabulary's.
 std::shared_ptr<const Corpora> corpora_for(const speculative_corpora *given,
                                            const llama_vocab *vocab);

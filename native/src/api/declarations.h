@@ -15,7 +15,7 @@ struct Declaration {
     uint32_t size;
 };
 
-inline constexpr std::array<Declaration, 93> declarations{{
+inline constexpr std::array<Declaration, 103> declarations{{
     {"speculative_status", "typedef int32_t speculative_status;", 0},
     {"SPECULATIVE_OK", "#define SPECULATIVE_OK 0", 0},
     {"SPECULATIVE_ERROR_ARGUMENT", "#define SPECULATIVE_ERROR_ARGUMENT 1", 0},
@@ -58,10 +58,18 @@ inline constexpr std::array<Declaration, 93> declarations{{
     {"speculative_inspect", "speculative_status speculative_inspect(const speculative_config *, const char *, const char *, speculative_requirements *);", 0},
     {"speculative_attach_kernel", "speculative_status speculative_attach_kernel(struct llama_model *, const char *);", 0},
     {"speculative_inspect_model", "speculative_status speculative_inspect_model(const speculative_config *, const struct llama_model *, speculative_requirements *);", 0},
+    {"speculative_prepare_context", "speculative_status speculative_prepare_context(const speculative_config *, struct llama_model *, speculative_requirements *, struct llama_context_params *);", 0},
     {"SPECULATIVE_HOST_CHECK_PROFILE", "#define SPECULATIVE_HOST_CHECK_PROFILE 1", 0},
-    {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; uint64_t flags; const uint8_t *prior; uint64_t n_prior_bytes; } speculative_host;", sizeof(speculative_host)},
+    {"SPECULATIVE_HOST_STORE_PROFILE", "#define SPECULATIVE_HOST_STORE_PROFILE 2", 0},
+    {"SPECULATIVE_HOST_DEFAULT_PRIOR", "#define SPECULATIVE_HOST_DEFAULT_PRIOR 4", 0},
+    {"SPECULATIVE_HOST_MAKE_DRAFT", "#define SPECULATIVE_HOST_MAKE_DRAFT 8", 0},
+    {"SPECULATIVE_HOST_OWN_ROLLBACK", "#define SPECULATIVE_HOST_OWN_ROLLBACK 16", 0},
+    {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; uint64_t flags; const uint8_t *prior; uint64_t n_prior_bytes; const struct llama_model_params *model_params; const struct llama_context_params *context_params; const char *draft_path; const char *cache_folder; } speculative_host;", sizeof(speculative_host)},
     {"speculative_handle", "typedef struct speculative_handle speculative_handle;", 0},
     {"speculative_init", "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);", 0},
+    {"speculative_loading", "typedef struct speculative_loading { uint64_t struct_size; const char *model_path; const char *draft_path; uint32_t n_ctx; uint32_t n_threads; const struct llama_model_params *model_params; const struct llama_context_params *context_params; const char *profile; const char *cache_folder; } speculative_loading;", sizeof(speculative_loading)},
+    {"speculative_loaded", "typedef struct speculative_loaded { uint64_t struct_size; speculative_handle *handle; struct llama_model *model; struct llama_context *context; const struct llama_vocab *vocab; speculative_corpora *corpora; } speculative_loaded;", sizeof(speculative_loaded)},
+    {"speculative_load", "speculative_status speculative_load(const speculative_config *, const speculative_loading *, speculative_loaded *);", 0},
     {"speculative_configure", "speculative_status speculative_configure(speculative_handle *, const speculative_config *);", 0},
     {"speculative_flush", "speculative_status speculative_flush(speculative_handle *);", 0},
     {"speculative_free", "void speculative_free(speculative_handle *);", 0},
@@ -69,7 +77,7 @@ inline constexpr std::array<Declaration, 93> declarations{{
     {"SPECULATIVE_ROLLBACK_WHOLE", "#define SPECULATIVE_ROLLBACK_WHOLE 1", 0},
     {"SPECULATIVE_ROLLBACK_BOUNDED", "#define SPECULATIVE_ROLLBACK_BOUNDED 2", 0},
     {"SPECULATIVE_ROLLBACK_PARTIAL", "#define SPECULATIVE_ROLLBACK_PARTIAL 3", 0},
-    {"speculative_info", "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; const char *kernel; } speculative_info;", sizeof(speculative_info)},
+    {"speculative_info", "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; const char *kernel; struct llama_context *draft; } speculative_info;", sizeof(speculative_info)},
     {"speculative_get_info", "speculative_status speculative_get_info(speculative_handle *, speculative_info *);", 0},
     {"speculative_begin", "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
     {"SPECULATIVE_REQUEST_PRIVATE", "#define SPECULATIVE_REQUEST_PRIVATE 1", 0},
@@ -86,6 +94,8 @@ inline constexpr std::array<Declaration, 93> declarations{{
     {"speculative_suggest", "speculative_status speculative_suggest(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
     {"speculative_settle", "speculative_status speculative_settle(speculative_handle *);", 0},
     {"speculative_draft", "speculative_status speculative_draft(speculative_handle *, int32_t, int32_t, int32_t *, uint32_t, uint32_t *);", 0},
+    {"speculative_draft_tree", "speculative_status speculative_draft_tree(speculative_handle *, int32_t, int32_t, int32_t *, int32_t *, uint32_t, uint32_t *);", 0},
+    {"speculative_decode_draft", "speculative_status speculative_decode_draft(speculative_handle *, int32_t);", 0},
     {"speculative_batch", "typedef struct speculative_batch { uint32_t struct_size; uint32_t n_tokens; const int32_t *tokens; const int32_t *positions; const int32_t *seq_ids; const int8_t *outputs; } speculative_batch;", sizeof(speculative_batch)},
     {"speculative_process_batch", "speculative_status speculative_process_batch(speculative_handle *, const speculative_batch *);", 0},
     {"speculative_accept", "speculative_status speculative_accept(speculative_handle *, int32_t, uint32_t);", 0},

@@ -73,6 +73,21 @@ speculative_status speculative_draft(speculative_handle *handle, int32_t seq_id,
     });
 }
 
+speculative_status speculative_draft_tree(speculative_handle *handle, int32_t seq_id,
+                                          int32_t last_token, int32_t *draft, int32_t *parents,
+                                          uint32_t capacity, uint32_t *n_draft) {
+    return with_handle(handle, [&](speculative_handle &self) {
+        array_of(draft, capacity, "draft");
+        array_of(parents, capacity, "parents");
+        not_null(n_draft, "n_draft");
+        *n_draft = self.driver.draft_tree(seq_id, last_token, capacity).write(draft, parents);
+    });
+}
+
+speculative_status speculative_decode_draft(speculative_handle *handle, int32_t seq_id) {
+    return with_handle(handle, [&](speculative_handle &self) { self.driver.decode_draft(seq_id); });
+}
+
 speculative_status speculative_process_batch(speculative_handle *handle,
                                              const speculative_batch *batch) {
     return with_handle(handle, [&](speculative_handle &self) {

@@ -50,12 +50,7 @@ speculative_status speculative_predictor_step(speculative_predictor *predictor,
         array_of(draft, capacity, "draft");
         array_of(parents, capacity, "parents");
         not_null(n_draft, "n_draft");
-        const Draft &made = self.step(array_of(tokens, n_tokens, "tokens"), capacity);
-        for (size_t i = 0; i < made.n_guesses(); ++i) {
-            draft[i] = made[i + 1].token;
-            parents[i] = made[i + 1].parent - 1;
-        }
-        *n_draft = made.n_guesses();
+        *n_draft = self.step(array_of(tokens, n_tokens, "tokens"), capacity).write(draft, parents);
     });
 }
 

@@ -71,6 +71,15 @@ class Draft {
         }
     }
 
+    // As the ABI has it, where a parent of -1 is the root. Returns the number of guesses.
+    size_t write(Token *guesses, int32_t *parents) const {
+        for (size_t i = 0; i < n_guesses(); ++i) {
+            guesses[i] = nodes_[i + 1].token;
+            parents[i] = nodes_[i + 1].parent - 1;
+        }
+        return n_guesses();
+    }
+
     const Node &operator[](size_t node) const { return nodes_[node]; }
     int32_t last() const { return static_cast<int32_t>(n_guesses()); }
     size_t n_guesses() const { return nodes_.size() - 1; }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <thread>
@@ -265,6 +266,17 @@ int process_id() {
 #else
     return getpid();
 #endif
+}
+
+std::string machine_name() {
+    std::array<char, 256> name{};
+#ifdef _WIN32
+    DWORD size = name.size();
+    GetComputerNameA(name.data(), &size);
+#else
+    gethostname(name.data(), name.size() - 1);
+#endif
+    return name.data();
 }
 
 void prefer_huge_pages([[maybe_unused]] void *memory, [[maybe_unused]] size_t n_bytes) {

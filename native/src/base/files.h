@@ -80,6 +80,7 @@ class Replacement {
 void sync_folder_of(const Path &path);
 
 int process_id();
+std::string machine_name();
 
 // Hints that change only speed.
 void prefer_huge_pages(void *memory, size_t n_bytes);

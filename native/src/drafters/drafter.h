@@ -8,6 +8,8 @@
 
 namespace speculative {
 
+class PriorIndex;
+
 class Caches;
 class Contexts;
 class Corpora;
@@ -25,7 +27,7 @@ struct DrafterEnvironment {
     Contexts *contexts = nullptr;         // null where no model is run
     const CostProfile *profile = nullptr; // in place of the contexts' own
     Caches *caches = nullptr;
-    const IndexFile *prior = nullptr;
+    PriorIndex *prior = nullptr;
 };
 
 // One kind of speculation. The engine has checked every argument and the order of the calls.

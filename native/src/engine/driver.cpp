@@ -52,6 +52,8 @@ void Driver::set_request(SeqId seq, Request request) {
 void Driver::eval(SeqId seq, TokenSpan tokens, bool all_logits) {
     Sequence &state = stepper_.sequence(seq);
     stepper_.check_tokens(tokens);
+    require(!engine_.host_rolls_back(), SPECULATIVE_ERROR_CALL_ORDER,
+            "the driver must roll back for itself; drop SPECULATIVE_HOST_OWN_ROLLBACK");
     const bool current = logits_.seq == seq;
     if (tokens.empty() || (current && tokens.size() == 1 && advance(seq, tokens[0]))) {
         return;
@@ -75,7 +77,8 @@ void Driver::eval(SeqId seq, TokenSpan tokens, bool all_logits) {
     logits_ = {};
     state.begun = true;
     if (is_step) {
-        verify(seq, tokens[0]);
+        engine_.draft(seq, tokens[0], SIZE_MAX, true);
+        verify(seq, true);
     } else {
         prefill(seq, tokens, all_logits);
     }
@@ -93,9 +96,47 @@ bool Driver::advance(SeqId seq, Token token) {
     return true;
 }
 
-void Driver::verify(SeqId seq, Token token) {
+const Draft &Driver::draft_tree(SeqId seq, Token last, size_t capacity) {
+    stepper_.sequence(seq);
+    settle();
+    if (engine_.doubts_costs()) {
+        engine_.measure_costs_again();
+        drop_logits(-1);
+    }
+    return engine_.draft(seq, last, capacity, true);
+}
+
+void Driver::decode_draft(SeqId seq) {
     Sequence &state = stepper_.sequence(seq);
-    const Draft &draft = engine_.draft(seq, token, SIZE_MAX, true);
+    require(state.phase == Phase::drafted, SPECULATIVE_ERROR_CALL_ORDER, "sequence ", seq,
+            " has no draft to decode; call speculative_draft_tree first");
+    settle();
+    require(engine_.target().n_held(seq) == state.tokens.size(), SPECULATIVE_ERROR_CALL_ORDER,
+            "the host changed the memory of sequence ", seq, "; call speculative_begin first");
+    logits_ = {};
+    verify(seq, false);
+    logits_.is_hosts = logits_.counted = true;
+    ++state.stats.steps;
+    ++state.stats.generated;
+}
+
+bool Driver::accept_decoded_draft(SeqId seq, size_t row) {
+    Sequence &state = stepper_.sequence(seq);
+    if (logits_.seq != seq || !logits_.verifying || !logits_.is_hosts) {
+        return false;
+    }
+    require(row <= state.draft.n_guesses(), SPECULATIVE_ERROR_ARGUMENT, "the draft has rows 0 to ",
+            state.draft.n_guesses(), "; give that of the last right guess");
+    logits_.row = static_cast<int32_t>(row);
+    state.stats.accepted += state.draft[logits_.row].depth;
+    state.stats.generated += state.draft[logits_.row].depth;
+    settle();
+    return true;
+}
+
+void Driver::verify(SeqId seq, bool may_drop_guesses) {
+    Sequence &state = stepper_.sequence(seq);
+    const Draft &draft = state.draft;
     {
         const Stopwatch stopwatch(state.stats.draft_ns);
         engine_.contexts().tree_layout().lay_out(seq, state.tokens.size(), draft, batch_);
@@ -109,7 +150,7 @@ void Driver::verify(SeqId seq, Token token) {
         });
     } catch (const Error &) {
         // Other sequences, or an image, can use more cells than positions show.
-        if (batch_.size() == 1 || !state.begun) {
+        if (!may_drop_guesses || batch_.size() == 1 || !state.begun) {
             throw;
         }
         batch_.resize(1);
@@ -189,7 +230,8 @@ bool Driver::end_verification() {
 void Driver::settle() {
     const bool logits_remain = end_verification();
     engine_.contexts().tree_layout().release();
-    if (!logits_remain) {
+    // Such a host may since have decoded rows of its own.
+    if (!logits_remain || engine_.host_rolls_back()) {
         logits_.row = -1;
         return;
     }

@@ -23,6 +23,13 @@ class Driver {
     int32_t logits_row(SeqId seq);
     void suggest(SeqId seq, TokenSpan tokens);
     void flush();
+
+    // A step for a host that samples for itself.
+    const Draft &draft_tree(SeqId seq, Token last, size_t capacity);
+    void decode_draft(SeqId seq);
+    // Returns false unless that was the last thing done for this sequence.
+    bool accept_decoded_draft(SeqId seq, size_t row);
+
     // The host's own loop has decoded or rolled back since settled(). Its last row of logits
     // follows the text of `owner`, or with -1 of no sequence.
     void drop_logits(SeqId owner) {
@@ -38,12 +45,13 @@ class Driver {
         bool verifying = false; // the rows are the nodes of a draft that is not yet rolled back
         bool counted = false;   // as a step
         bool sampled = false;   // from this row
+        bool is_hosts = false;  // to sample from and to accept
     };
 
     void settle();
     bool advance(SeqId seq, Token token);
     bool end_verification();
-    void verify(SeqId seq, Token token);
+    void verify(SeqId seq, bool may_drop_guesses);
     void prefill(SeqId seq, TokenSpan tokens, bool all_logits);
     void decode(SeqId seq, uint64_t &nanoseconds);
 

@@ -2,30 +2,17 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
-#include "base/truncation_guard.h"
+
 #include "drafters/pairing.h"
-#include "llama/vocabulary_id.h"
 
 #include <algorithm>
 
 namespace speculative {
-namespace {
-
-std::optional<IndexFile> open_prior(const speculative_host &host, const llama_vocab *vocab) {
-    if (host.prior == nullptr) {
-        return std::nullopt;
-    }
-    return IndexFile({host.prior, host.n_prior_bytes}, identify(vocab));
-}
-
-} // namespace
 
 Engine::Engine(const speculative_host &host, std::shared_ptr<const Corpora> corpora, Config config)
     : contexts_(host, [&](Contexts &made) { pair_contexts(config, made.target(), made.draft()); }),
-      prior_guard_(host.prior != nullptr
-                       ? guard_against_truncation({host.prior, host.n_prior_bytes})
-                       : nullptr),
-      prior_(open_prior(host, target().vocab())),
+      prior_(host, target().vocab()),
+      host_rolls_back_(has_flag(host, SPECULATIVE_HOST_OWN_ROLLBACK)),
       stepper_({.vocab = target().vocab(),
                 .corpora = std::move(corpora),
                 .n_sequences = target().n_sequences(),
@@ -33,7 +20,7 @@ Engine::Engine(const speculative_host &host, std::shared_ptr<const Corpora> corp
                     std::min(target().n_verifiable() - 1, contexts_.target_rollback().bound()),
                 .max_leaves = contexts_.tree_layout().max_leaves(),
                 .contexts = &contexts_,
-                .prior = prior_ ? &*prior_ : nullptr},
+                .prior = &prior_},
                std::move(config)) {}
 
 void Engine::configure(Config config) {
@@ -84,7 +71,7 @@ const Draft &Engine::draft(SeqId seq, Token root, size_t capacity, bool may_bran
     const size_t room = std::min<uint64_t>({capacity, less(target().n_verifiable(), other_rows + 1),
                                             less(target().n_positions(), state.tokens.size() + 1)});
     const Draft &draft = stepper_.draft(seq, root, room, may_branch, other_rows);
-    if (draft.n_guesses() > 0) {
+    if (draft.n_guesses() > 0 && !host_rolls_back_) {
         contexts_.target_rollback().mark(seq, false);
     }
     return draft;
@@ -124,7 +111,8 @@ bool Engine::append(std::span<const Row> rows) {
     bool is_step = state.phase == Phase::drafted && position == state.tokens.size() &&
                    rows.size() <= state.draft.n_guesses() + 1;
     for (size_t i = 0; is_step && i < rows.size(); ++i) {
-        is_step = rows[i].token == state.draft[i].token;
+        is_step = rows[i].token == state.draft[i].token &&
+                  rows[i].position == rows[0].position + state.draft[i].depth;
     }
     if (!is_step || rows.size() == 1) {
         contexts_.target_rollback().unmark(seq);
@@ -155,6 +143,9 @@ bool Engine::accept(SeqId seq, int32_t node) {
 bool Engine::roll_back(SeqId seq) {
     Tokens &tokens = stepper_.sequence(seq).tokens;
     contexts_.tree_layout().prune();
+    if (host_rolls_back_) {
+        return false;
+    }
     const size_t n_left = contexts_.target_rollback().undo(seq, tokens.size());
     if (n_left == tokens.size()) {
         return false;

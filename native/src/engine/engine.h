@@ -2,6 +2,7 @@
 
 #include "engine/stepper.h"
 #include "llama/contexts.h"
+#include "llama/prior_index.h"
 
 namespace speculative {
 
@@ -16,6 +17,9 @@ class Engine {
     Context &target() { return contexts_.target(); }
     Stepper &stepper() { return stepper_; }
     const Stepper &stepper() const { return stepper_; }
+
+    // If so, nothing here removes a sequence's tokens from the target.
+    bool host_rolls_back() const { return host_rolls_back_; }
 
     // It may leave the draft context idle.
     void configure(Config config);
@@ -50,8 +54,8 @@ class Engine {
     void recycle(std::span<const Row> rows, size_t first_row);
 
     Contexts contexts_;
-    std::shared_ptr<void> prior_guard_;
-    std::optional<IndexFile> prior_;
+    PriorIndex prior_;
+    bool host_rolls_back_;
     Stepper stepper_;
     std::vector<std::span<const float>> logits_;
 };

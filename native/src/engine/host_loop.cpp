@@ -14,7 +14,7 @@ size_t HostLoop::draft(SeqId seq, Token last, Token *guesses, size_t capacity) {
     });
     const Draft &draft = engine.draft(seq, last, capacity, false, n_to_come);
     Rollback &rollback = engine.contexts().target_rollback();
-    if (draft.n_guesses() > 0 && rollback.snapshots_can_move()) {
+    if (draft.n_guesses() > 0 && rollback.snapshots_can_move() && !engine.host_rolls_back()) {
         rollback.mark(seq, true);
     }
     for (size_t i = 0; i < draft.n_guesses(); ++i) {
@@ -70,6 +70,9 @@ void HostLoop::check_run(Engine &engine, std::span<const Row> rows) {
 }
 
 void HostLoop::accept(SeqId seq, size_t n_accepted) {
+    if (driver_.accept_decoded_draft(seq, n_accepted)) {
+        return;
+    }
     Engine &engine = driver_.settled();
     // A host's drafts are chains, in which a guess's node is its number.
     engine.accept(seq, static_cast<int32_t>(std::min<size_t>(n_accepted, INT32_MAX)));

@@ -7,6 +7,15 @@
 
 namespace speculative {
 
+Tokens tokenize(const llama_vocab *vocab, std::string_view text) {
+    Tokens tokens(3 * (text.size() + 1)); // a space may become the three bytes that mark it
+    const int32_t count =
+        llama_tokenize(vocab, text.data(), static_cast<int32_t>(text.size()), tokens.data(),
+                       static_cast<int32_t>(tokens.size()), false, true);
+    tokens.resize(std::max(count, 0));
+    return tokens;
+}
+
 Context::Context(llama_context *context, uint32_t n_outputs_max, uint32_t n_spare)
     : context_(context), n_vocab_(llama_vocab_n_tokens(vocab())),
       n_outputs_(std::min<size_t>(

@@ -1,10 +1,19 @@
 #pragma once
 
 #include "base/batch.h"
+#include "speculative.h"
 
 #include <llama-cpp.h>
+#include <string_view>
 
 namespace speculative {
+
+inline bool has_flag(const speculative_host &host, uint64_t flag) {
+    return (host.flags & flag) != 0;
+}
+
+// With no special tokens added. The vocabulary must be able to spell the text.
+Tokens tokenize(const llama_vocab *vocab, std::string_view text);
 
 // A borrowed llama_context, and the one place where we decode on it.
 class Context {

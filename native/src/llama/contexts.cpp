@@ -7,7 +7,7 @@
 namespace speculative {
 
 Contexts::Contexts(const speculative_host &host, const std::function<void(Contexts &)> &check)
-    : target_(host.target, host.n_outputs_max, host.n_branch_seqs) {
+    : target_(host.target, host.n_outputs_max, host.n_branch_seqs), store_(host) {
     require(host.draft != host.target, SPECULATIVE_ERROR_ARGUMENT,
             "the draft context is the target context; make a second context");
     require(llama_get_causal_attn(host.target) && !llama_model_has_encoder(target_.model()) &&
@@ -21,7 +21,7 @@ Contexts::Contexts(const speculative_host &host, const std::function<void(Contex
     check(*this);
     if (host.profile != nullptr && *host.profile != '\0') {
         costs_.profile = CostProfile::parse(host.profile);
-        costs_are_fixed_ = (host.flags & uint64_t{SPECULATIVE_HOST_CHECK_PROFILE}) == 0;
+        costs_are_fixed_ = !has_flag(host, SPECULATIVE_HOST_CHECK_PROFILE);
     }
     {
         const Rehearsal rehearsal(coverage_); // the rollback's trial decode
@@ -48,14 +48,27 @@ void Contexts::check_draft_context() const {
             "the draft context was made for another target; set its ctx_other to this one");
 }
 
+bool Contexts::has_costs() const {
+    return !costs_.profile.empty() && (!draft_ || costs_.profile.draft_step() > 0);
+}
+
+void Contexts::measure() {
+    costs_ = measure_costs(target_, draft_.get());
+    store_.write(profile_text());
+}
+
 void Contexts::measure_again() {
     audit_.start_again();
-    costs_ = measure_costs(target_, draft_.get());
+    measure();
 }
 
 const CostProfile &Contexts::profile() {
-    if (costs_.profile.empty() || (draft_ && costs_.profile.draft_step() == 0)) {
-        costs_ = measure_costs(target_, draft_.get());
+    if (!has_costs()) {
+        const auto lock = store_.lock_for_measuring();
+        costs_ = {store_.read()};
+        if (!has_costs()) {
+            measure();
+        }
     }
     return costs_.profile;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "llama/profile_store.h"
 #include "llama/profiler.h"
 #include "llama/rollback.h"
 #include "llama/tree_layout.h"
@@ -29,9 +30,10 @@ class Contexts {
     double draft_output_share() const { return draft_output_share_; }
     // Null without a draft context.
     Context *draft() { return draft_.get(); }
+    llama_context *raw_draft() const { return draft_ ? draft_->raw() : nullptr; }
     Rollback *draft_rollback() const { return draft_rollback_.get(); }
 
-    // Measured on first use, unless the host gave one that covers these contexts.
+    // Read or measured on first use, unless the host gave one that covers these contexts.
     const CostProfile &profile();
     // Null if the host has fixed the costs.
     CostAudit *audit() { return costs_are_fixed_ ? nullptr : &audit_; }
@@ -42,10 +44,13 @@ class Contexts {
 
   private:
     void check_draft_context() const;
+    bool has_costs() const;
+    void measure();
 
     Context target_;
     TreeLayout tree_layout_{target_};
     std::unique_ptr<Context> draft_;
+    ProfileStore store_;
     Measurement costs_;
     bool costs_are_fixed_ = false;
     CostAudit audit_;

@@ -5,6 +5,7 @@
 #include "llama/trial_decode.h"
 
 #include <algorithm>
+#include <cmath>
 #include <string_view>
 #include <vector>
 
@@ -19,6 +20,9 @@ constexpr int kMaxRounds = 5;
 // The most telling sizes come first, in case the budget ends early. Whether to guess at all hangs
 // on the smallest, so those are timed twice.
 constexpr size_t kSizes[] = {1, 1, 1, 4, 2, 8, 3, 16, 1, 2, 6, 4, 3, 12, 1, 32, 24, 5};
+
+// As a share of a step. More than this is noise.
+constexpr double kDearestGraph = 0.1;
 
 // Multiply-adds of attention, in half precision, are about this much slower than the weights'.
 constexpr double kAttentionSlowdown = 6;
@@ -43,11 +47,7 @@ Tokens text_for_routing(const Context &context) {
         llama_vocab_type(context.vocab()) == LLAMA_VOCAB_TYPE_NONE) {
         return {};
     }
-    Tokens tokens(3 * (kText.size() + 1)); // a space may become the three bytes that mark it
-    const int32_t count = llama_tokenize(context.vocab(), kText.data(), kText.size(), tokens.data(),
-                                         static_cast<int32_t>(tokens.size()), false, false);
-    tokens.resize(std::max(count, 0));
-    return tokens;
+    return tokenize(context.vocab(), kText);
 }
 
 } // namespace
@@ -65,6 +65,8 @@ Measurement measure_costs(Context &target, Context *draft) {
     TrialDecode trial(target, text_for_routing(target));
     trial.decode(1, true); // the first use of the weights may pack them
     std::vector<double> singles;
+    size_t last_size = 1;
+    double single_after_batch = HUGE_VAL;
     const size_t largest = std::min(target.n_verifiable(), target.n_positions());
     for (int round = 0; round < kMaxRounds; ++round) {
         for (const size_t n_rows : kSizes) {
@@ -84,10 +86,16 @@ Measurement measure_costs(Context &target, Context *draft) {
                 spent += elapsed;
                 if (n_rows == 1) {
                     singles.push_back(elapsed);
+                    single_after_batch =
+                        std::min(single_after_batch, last_size > 1 ? elapsed : HUGE_VAL);
                 }
+                last_size = n_rows;
             }
         }
     }
+    // A batch also makes the single token after it build its graph again.
+    profile.add_to_batches(
+        std::min(single_after_batch - profile.cost(1), kDearestGraph * profile.cost(1)));
     return {profile, agree(singles)};
 }
 

@@ -12,8 +12,8 @@ struct Measurement {
     bool steady = true;
 };
 
-// Times batches of the target, and a step of the draft context if there is one, for about as long
-// as 40 plain tokens take.
+// Times batches of the target, and a step of the draft context if there is one, for a second or
+// as long as 40 plain tokens take.
 Measurement measure_costs(Context &target, Context *draft);
 
 AttentionShares attention_shares(const Context &target, const KernelCoverage &coverage);

@@ -145,6 +145,39 @@ ACTION(step_every_sequence, 12) {
     }
 }
 
+ACTION(step_with_a_tree, 8) {
+    Sequence &state = host.current();
+    const int32_t last = host.dice.text(1, state.text.empty() ? 0 : state.text.back())[0];
+    Tokens guesses(host.dice.pick({0, 3, 16, 200}));
+    Tokens parents(guesses.size());
+    uint32_t n_guesses = 0;
+    host.drop_drafts();
+    if (!CALL(host, host.is_ready() && state.begun, speculative_draft_tree, host.handle(),
+              host.seq_id(), last, guesses.data(), parents.data(), guesses.size(),
+              host.pointer(&n_guesses))) {
+        return;
+    }
+    host.logits_of = -1;
+    host.logits_vouched = false;
+    host.has_driven = true;
+    // The context may be full.
+    if (!CALL(host, false, speculative_decode_draft, host.handle(), host.seq_id())) {
+        host.lose_track(host.seq);
+        return;
+    }
+    const uint32_t row = host.dice.below(n_guesses + 1);
+    state.text.push_back(last);
+    const size_t root_end = state.text.size();
+    for (int32_t guess = static_cast<int32_t>(row) - 1; guess >= 0; guess = parents[guess]) {
+        state.text.insert(state.text.begin() + root_end, guesses[guess]);
+    }
+    host.check_logits(host.seq, state.text, row);
+    while (n_guesses > 0 &&
+           !CALL(host, state.trusted, speculative_accept, host.handle(), host.seq_id(), row) &&
+           state.trusted) {
+    }
+}
+
 ACTION(decode_text, 5) {
     Sequence &state = host.current();
     // Text that starts like a draft would verify it.

@@ -187,3 +187,37 @@ ACTION(shake_hands, 1) {
     host.count("speculative_declaration");
     host.count("speculative_struct_size");
 }
+
+ACTION(prepare_a_context, 1) {
+    RandomConfig config(host, "");
+    llama_context_params params = random_params(host.dice);
+    speculative_requirements needs{0, 0, host.dice.below(40), host.dice.below(32), ""};
+    if (CALL(host, false, speculative_prepare_context, config.argument(),
+             host.pointer(host.models.load(host.target_name)), host.sized(needs),
+             host.pointer(&params))) {
+        CHECK(needs.n_rs_seq == 0 ||
+              needs.n_rs_seq + 2 <= std::min(params.n_batch, params.n_ubatch));
+        CHECK(needs.n_branch_seqs == 0 ||
+              (params.kv_unified && params.n_seq_max <= params.n_batch));
+    }
+}
+
+ACTION(load_in_one_call, 1) {
+    RandomConfig config(host, "");
+    const llama_context_params params = random_params(host.dice);
+    const std::string path = host.models.path(host.spoil() ? "absent" : host.target_name);
+    speculative_loading loading{};
+    loading.model_path = host.pointer(path.c_str());
+    loading.context_params = &params;
+    loading.profile = "1=100 8=170 draft=5";
+    loading.cache_folder = "";
+    speculative_loaded loaded{};
+    // A null config would be the default one.
+    const speculative_config *given = config.argument();
+    speculative_loading *asked = host.sized(loading);
+    if (CALL(host, false, speculative_load, given, given != nullptr ? asked : nullptr,
+             host.sized(loaded))) {
+        CHECK(llama_get_model(loaded.context) == loaded.model);
+        speculative_free(loaded.handle);
+    }
+}

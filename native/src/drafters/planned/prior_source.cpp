@@ -8,13 +8,13 @@ namespace {
 // After the last one, two and three tokens, and after the longest match beyond that.
 constexpr EvidenceKind kByOrder[] = {
     {"prior_1", "prior"}, {"prior_2", "prior"}, {"prior_3", "prior"}, {"prior_long", "prior"}};
-constexpr size_t kLongestMatch = 16;
+
 constexpr size_t kFollowers = 6;
 
 } // namespace
 
 void PriorSource::propose(const Cursor & /*cursor*/, TokenSpan text, Evidences &evidences) const {
-    const Lookup lookup(index_, text.last(std::min(text.size(), kLongestMatch)));
+    const Lookup lookup(index_, text.last(std::min(text.size(), PriorIndex::kLongestMatch)));
     occurrences_.clear();
     for (uint32_t order = 1; order <= std::min<size_t>(lookup.longest(), std::size(kByOrder));
          ++order) {

@@ -2,6 +2,7 @@
 
 #include "drafters/planned/corpus_matches.h"
 #include "drafters/planned/sources.h"
+#include "llama/prior_index.h"
 
 namespace speculative {
 
@@ -10,9 +11,9 @@ namespace speculative {
 class PriorSource : public Source {
   public:
     static std::unique_ptr<Source> make(const SourceEnvironment &environment) {
-        const IndexFile *index = environment.drafters.prior;
-        return index != nullptr && environment.recycles() ? std::make_unique<PriorSource>(*index)
-                                                          : nullptr;
+        const IndexFile *index =
+            environment.recycles() ? environment.drafters.prior->get() : nullptr;
+        return index != nullptr ? std::make_unique<PriorSource>(*index) : nullptr;
     }
 
     explicit PriorSource(const IndexFile &index) : index_(index) {}

@@ -1,9 +1,11 @@
 #include "llama/private/identity.h"
 
 #include "base/error.h"
+#include "base/llama_commit.h"
 
 #include <array>
 #include <cstddef>
+#include <filesystem>
 #include <llama.h>
 #include <string_view>
 
@@ -60,18 +62,11 @@ bool tensors_fit() {
     return ggml_tensor_overhead() == object_header + sizeof(ggml_tensor);
 }
 
-// git shortens a commit to whatever length is unique in the clone, and may add "-dirty".
-bool is_our_commit(std::string_view commit) {
-    const std::string_view built = SPECULATIVE_LLAMA_COMMIT;
-    const std::string_view loaded = commit.substr(0, commit.find('-')).substr(0, built.size());
-    return !loaded.empty() && built.substr(0, loaded.size()) == loaded;
-}
-
 } // namespace
 
 void check_llama_cpp() {
     const std::string_view commit = loaded_llama_commit();
-    require(commit == "unknown" || is_our_commit(commit), SPECULATIVE_ERROR_VERSION,
+    require(may_be_our_llama_cpp(commit), SPECULATIVE_ERROR_VERSION,
             "libspeculative was built for llama.cpp " SPECULATIVE_LLAMA_COMMIT ", but ",
             file_of(ggml_commit), " is llama.cpp ", commit, "; load the one it was built for");
     // A commit may be unknown or dirty, and it speaks only for libggml-base.
@@ -92,6 +87,22 @@ const char *loaded_llama_commit() {
 
 const char *loaded_llama_path() {
     return file_of(llama_context_default_params);
+}
+
+const char *own_library_path() {
+    return file_of(own_library_path);
+}
+
+void load_backends_beside_llama() {
+#ifndef _WIN32
+    void *llama = dlopen(loaded_llama_path(), RTLD_LAZY | RTLD_NOLOAD);
+    const auto count = reinterpret_cast<size_t (*)()>(dlsym(llama, "ggml_backend_reg_count"));
+    const auto load =
+        reinterpret_cast<void (*)(const char *)>(dlsym(llama, "ggml_backend_load_all_from_path"));
+    if (count != nullptr && load != nullptr && count() == 0) {
+        load(std::filesystem::path(loaded_llama_path()).parent_path().c_str());
+    }
+#endif
 }
 
 } // namespace speculative

@@ -1,6 +1,8 @@
 #include "llama/private/internals.h"
 
+#include <array>
 #include <src/llama-context.h>
+#include <src/llama-ext.h>
 #include <src/llama-memory.h>
 #include <string_view>
 #include <typeinfo>
@@ -26,6 +28,21 @@ bool is_plain_cache(llama_memory_t memory) {
     constexpr std::string_view kName = "llama_kv_cache";
     const std::string_view name = memory == nullptr ? "" : typeid(*memory).name();
     return name.size() >= kName.size() && name.substr(name.size() - kName.size()) == kName;
+}
+
+// llama.cpp allows 8 nodes for each tensor, rounded up to about a power of two. Granite's mixture
+// of 24 layers gains little by that rounding, and has no room for the rotations that come with
+// quantised keys and values. They only lessen the cache's error, so that model goes without them.
+void keep_graph_in_room(llama_model *model, const llama_context_params &params) {
+    const auto is_float = [](ggml_type type) {
+        return type == GGML_TYPE_F32 || type == GGML_TYPE_F16 || type == GGML_TYPE_BF16;
+    };
+    std::array<char, 8> n_layers{};
+    llama_model_meta_val_str(model, "granitemoe.block_count", n_layers.data(), n_layers.size());
+    if (!is_float(params.type_k) && !is_float(params.type_v) &&
+        std::string_view(n_layers.data()) == "24") {
+        llama_model_set_attn_rot(model, false);
+    }
 }
 
 // The architectures whose graphs in src/models/ set t_layer_inp.

@@ -9,6 +9,9 @@ namespace speculative {
 // cannot be asked.
 bool is_plain_cache(llama_memory_t memory);
 
+// Call it before a context is made, or llama.cpp may abort on a graph that outgrows its room.
+void keep_graph_in_room(llama_model *model, const llama_context_params &params);
+
 // Whether a head may read this architecture's layers. llama.cpp aborts on any other.
 bool records_layer_inputs(const std::string &architecture);
 

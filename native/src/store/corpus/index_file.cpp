@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <array>
+#include <numeric>
 
 namespace speculative {
 namespace {
@@ -90,6 +91,49 @@ IndexFile::IndexFile(ByteSpan bytes, VocabularyId vocabulary)
     buckets_ = &bytes[sizeof(Header)];
     rows_ = &bytes[rows_at];
     text_ = &bytes[text_at];
+}
+
+IndexFile IndexFile::in_memory(TokenSpan text, uint32_t n_vocab, size_t longest_match) {
+    IndexFile index;
+    index.header_.token_bytes = sizeof(uint32_t);
+    index.header_.n_vocab = n_vocab;
+    index.n_symbols_ = text.size() + 1;
+    index.storage_ = std::make_shared<std::vector<uint32_t>>(n_vocab + 1 + 2 * index.n_symbols_);
+    uint32_t *const buckets = index.storage_->data();
+    uint32_t *const symbols = buckets + n_vocab + 1;
+    uint32_t *const rows = symbols + index.n_symbols_;
+    symbols[0] = kSeparator;
+    std::ranges::copy(text, symbols + 1);
+    index.buckets_ = bytes_of(buckets, 0).data();
+    index.text_ = bytes_of(symbols, 0).data();
+    index.rows_ = bytes_of(rows, 0).data();
+
+    for (uint32_t position = 1; position < index.n_symbols_; ++position) {
+        if (symbols[position - 1] < n_vocab && symbols[position] < n_vocab) {
+            ++buckets[symbols[position - 1] + 1];
+            rows[index.header_.n_rows++] = position;
+        }
+    }
+    std::partial_sum(buckets, symbols, buckets);
+    std::stable_sort(rows, rows + index.header_.n_rows, [&](uint32_t left, uint32_t right) {
+        for (uint32_t back = 1; back <= longest_match; ++back) {
+            const Token ours = index.symbol(left - back);
+            if (const Token theirs = index.symbol(right - back);
+                ours != theirs || ours == kSeparator) {
+                return ours < theirs;
+            }
+        }
+        return false;
+    });
+    return index;
+}
+
+Tokens IndexFile::text() const {
+    Tokens tokens(n_symbols_);
+    for (uint32_t position = 0; position < n_symbols_; ++position) {
+        tokens[position] = symbol(position);
+    }
+    return tokens;
 }
 
 IndexFile::Rows IndexFile::bucket(Token token) const {

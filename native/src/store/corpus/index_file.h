@@ -30,6 +30,13 @@ class IndexFile {
     // Throws if the bytes are damaged or for another vocabulary.
     IndexFile(ByteSpan bytes, VocabularyId vocabulary);
 
+    // An index of its own for a short text, in which anything but a token ends a document. Its rows
+    // are in order only for lookups of up to `longest_match` tokens.
+    static IndexFile in_memory(TokenSpan text, uint32_t n_vocab, size_t longest_match);
+
+    // All documents, with a kSeparator around each.
+    Tokens text() const;
+
     size_t n_bytes() const { return n_bytes_; }
     uint32_t n_tokens() const { return header_.n_tokens; }
     uint32_t n_documents() const { return header_.n_documents; }
@@ -80,14 +87,16 @@ class IndexFile {
         return value;
     }
 
+    IndexFile() = default;
     static Header read_header(ByteSpan bytes);
 
-    Header header_;
-    size_t n_bytes_;
-    uint32_t n_symbols_;
-    const uint8_t *buckets_;
-    const uint8_t *rows_;
-    const uint8_t *text_;
+    Header header_{};
+    size_t n_bytes_ = 0;
+    uint32_t n_symbols_ = 0;
+    const uint8_t *buckets_ = nullptr;
+    const uint8_t *rows_ = nullptr;
+    const uint8_t *text_ = nullptr;
+    std::shared_ptr<std::vector<uint32_t>> storage_; // of all three, unless they are borrowed
 };
 
 } // namespace speculative

@@ -1,25 +1,30 @@
-"""The command line of validate_exports.py."""
+"""Its command line."""
 
 import argparse
 import dataclasses
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from tools import ROOT, UnusableInput
-from tools.exports.findings import Contract, check, own_contract, read_library
-from tools.exports.names import read_header_symbols, read_symbol_list
-from tools.header import read_header
+from speculative_llama._exports.findings import Contract, check, own_contract, read_library
+from speculative_llama._exports.names import read_header_symbols, read_symbol_list
+from speculative_llama._native.cdef import DECLARATIONS
+
+SUMMARY = "check an ELF, Mach-O or PE library against speculative.h, or against another API"
 
 
-def main(argv: list[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     try:
         images = read_library(args.library)
         contract = _contract(args)
         findings = check(images, contract, args.consumer)
-    except (UnusableInput, OSError) as error:
-        print(f"validate_exports: {error}", file=sys.stderr)
+    except (OSError, ImportError) as error:
+        remedy = "; install speculative-llama with its dependencies" * isinstance(
+            error, ImportError
+        )
+        print(f"validate-exports: {error}{remedy}", file=sys.stderr)
         return 2
     targets = [image.target for image in images]
     if args.json:
@@ -39,19 +44,20 @@ def _contract(args: argparse.Namespace) -> Contract:
     elif args.symbols:
         base = Contract(read_symbol_list(args.symbols))
     else:
-        base = own_contract(read_header(ROOT))
+        base = own_contract(name for name, (kind, *_) in DECLARATIONS.items() if kind == "function")
     return Contract(base.exports, tuple(args.allow), (*base.forbidden, *args.forbid))
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="validate_exports.py",
-        description="Checks an ELF, Mach-O or PE library against speculative.h, or another API.",
+        prog="speculative validate-exports",
+        description=SUMMARY,
         epilog="Exits with 0 if all is well, 1 for findings and 2 for unusable input.",
     )
     parser.add_argument("library", type=Path)
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("--header", type=Path, help="expect what this C header declares")
+    text = "expect what this C header declares; may be repeated, in the order of their inclusion"
+    source.add_argument("--header", type=Path, action="append", help=text)
     source.add_argument("--symbols", type=Path, help="expect the names in this file, one a line")
     repeatable = [
         (["--consumer"], Path, "FILE", "a binary or symbol list whose needs must be met"),

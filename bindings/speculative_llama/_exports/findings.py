@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from tools import UnusableInput
-from tools.exports.binary import Image, is_binary, read_images
-from tools.exports.names import read_symbol_list
-from tools.exports.retired import is_retired, replacement
-from tools.header import Header
+from speculative_llama._exports.binary import Image, is_binary, read_images
+from speculative_llama._exports.names import read_symbol_list
+from speculative_llama._exports.retired import is_retired, replacement
+from speculative_llama.errors import FileError
 
 # Linkers export these whatever they are told.
 _LINKER_SYMBOLS = {"_init", "_fini", "_edata", "_end", "__bss_start"}
@@ -38,15 +37,14 @@ class Finding:
         return f"{self.kind}: {self.symbol} ({self.where}): {self.advice}"
 
 
-def own_contract(header: Header) -> Contract:
-    names = frozenset(function.name for function in header.of_kind("function"))
-    return Contract(names, forbidden=_NEVER_OURS)
+def own_contract(functions: Iterable[str]) -> Contract:
+    return Contract(frozenset(functions), forbidden=_NEVER_OURS)
 
 
 def read_library(path: Path) -> list[Image]:
     images = read_images(path)
     if not all(image.is_library for image in images):
-        raise UnusableInput(f"{path} is not a shared library: name a program with --consumer")
+        raise FileError(f"{path} is not a shared library: name a program with --consumer")
     return images
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tools import UnusableInput
+from speculative_llama.errors import FileError
 
 _SYMBOL = re.compile(r"[A-Za-z_?$][\w?$@.]*", re.ASCII)
 _PARENTHESES = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
@@ -20,7 +20,7 @@ def read_symbol_list(path: Path) -> frozenset[str]:
     for number, line in enumerate(_read_text(path).splitlines(), start=1):
         name = line.partition("#")[0].strip()
         if name and not _SYMBOL.fullmatch(name):
-            raise UnusableInput(
+            raise FileError(
                 f"{path}:{number}: {name[:60]!r} is not a symbol: write one name on each line"
             )
         names.add(name)
@@ -28,13 +28,16 @@ def read_symbol_list(path: Path) -> frozenset[str]:
 
 
 def read_header_symbols(
-    path: Path, defines: Sequence[str] = (), folders: Sequence[Path] = ()
+    paths: Sequence[Path], defines: Sequence[str] = (), folders: Sequence[Path] = ()
 ) -> frozenset[str]:
-    """The functions and extern variables that a C header itself declares.
+    """The functions and extern variables that these C headers themselves declare.
 
     A C parser would need every type, and so the target's system headers. Names do not.
     """
-    code = _preprocess(path, defines, folders)
+    try:
+        code = _preprocess(paths, defines, folders)
+    except RecursionError:
+        raise FileError(f"{paths[0]} nests too deeply; list its names for --symbols") from None
     code = re.sub(r'extern\s*"C"\s*\{?|"(?:\\.|[^"\\\n])*"', " ", code)
     code = _DECORATION.sub(" ", code)
     while (flatter := re.sub(r"\{[^{}]*\}", "@", code)) != code:
@@ -47,13 +50,24 @@ def read_header_symbols(
             names.add(declarator[1] or declarator[2])
         elif re.search(r"\bextern\b", statement):
             names.update(re.findall(r"(\w+)\s*(?:\[[^]]*\]\s*)*(?:,|$)", statement))
-    return _some(names, path)
+    return _some(names, paths[0])
 
 
-def _preprocess(path: Path, defines: Sequence[str], folders: Sequence[Path]) -> str:
+def _preprocess(paths: Sequence[Path], defines: Sequence[str], folders: Sequence[Path]) -> str:
     import pcpp
 
     class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
+        expanding: frozenset[str] = frozenset()
+
+        # pcpp forgets, within an argument, which macros it is in, and so never ends on
+        # `#define NAME SUFFIXED(NAME)`.
+        def expand_macros(self, tokens: Any, expanding_from: Sequence[str] = ()) -> Any:
+            outer, self.expanding = self.expanding, self.expanding.union(expanding_from)
+            try:
+                return super().expand_macros(tokens, [*self.expanding])
+            finally:
+                self.expanding = outer
+
         def on_include_not_found(self, *_: Any) -> None:
             raise pcpp.OutputDirective(pcpp.Action.IgnoreAndRemove)
 
@@ -61,19 +75,23 @@ def _preprocess(path: Path, defines: Sequence[str], folders: Sequence[Path]) -> 
             return True
 
         def on_error(self, file: str, line: int, message: str) -> None:
-            raise UnusableInput(f"{file}:{line}: {' '.join(message.split())}")
+            raise FileError(f"{file}:{line}: {' '.join(message.split())}")
 
     preprocessor = Preprocessor()
     preprocessor.assume_encoding = "latin-1"
     for define in ["__STDC__", "__STDC_VERSION__=201112L", *defines]:
         preprocessor.define(define.replace("=", " ", 1) if "=" in define else f"{define} 1")
-    for folder in [path.parent, *folders]:
+    for folder in [*folders, *(path.resolve().parent for path in paths)]:
         preprocessor.add_path(str(folder))
     preprocessor.rewrite_paths = []  # Each token names its file by its absolute path.
-    preprocessor.parse(_read_text(path), str(path))
+    for path in paths:
+        _read_text(path)  # refuses what is no text
+    own = {str(path.resolve()) for path in paths}
+    preprocessor.parse("".join(f'#include "{path.resolve()}"\n' for path in paths), "headers")
     tokens = list(iter(preprocessor.token, None))
-    included = {each.included_abspath for each in preprocessor.include_times if each.depth}
-    text = "".join(token.value for token in tokens if token.source not in included)
+    others = {each.included_abspath for each in preprocessor.include_times if each.depth}
+    others = {path for path in others if path and str(Path(path).resolve()) not in own}
+    text = "".join(token.value for token in tokens if token.source not in others)
     return re.sub(r"^\s*#.*", "", text, flags=re.MULTILINE)
 
 
@@ -81,11 +99,11 @@ def _read_text(path: Path) -> str:
     # Names are ASCII, so a comment in another encoding does no harm.
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
-        raise UnusableInput(f"{path} is not UTF-8 text: save it as UTF-8")
+        raise FileError(f"{path} is not UTF-8 text: save it as UTF-8")
     return text
 
 
 def _some(names: set[str], path: Path) -> frozenset[str]:
     if not names:
-        raise UnusableInput(f"{path} names no symbols")
+        raise FileError(f"{path} names no symbols")
     return frozenset(names)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tools import UnusableInput
+from speculative_llama.errors import FileError
 
 _DF_1_PIE = 0x08000000
 
@@ -31,14 +31,14 @@ def read_images(path: Path) -> list[Image]:
     reader = _reader(path)
     if reader is None:
         problem = "is not an ELF, Mach-O or PE file" if path.stat().st_size else "is empty"
-        raise UnusableInput(f"{path} {problem}: name a shared library")
+        raise FileError(f"{path} {problem}: name a shared library")
     try:
         return reader(path)
-    except UnusableInput:
+    except FileError, ImportError:
         raise
     except Exception as error:  # The parsers raise whatever a damaged field leads to.
         reason = " ".join(str(error).split())[:200] or type(error).__name__
-        raise UnusableInput(f"{path} is truncated or damaged ({reason})") from error
+        raise FileError(f"{path} is truncated or damaged ({reason})") from error
 
 
 def _reader(path: Path) -> Callable[[Path], list[Image]] | None:
@@ -55,7 +55,7 @@ def _require_bytes(path: Path, ends: Iterable[int]) -> None:
     """A cut file can keep its symbol table whole, so its own extents are checked."""
     size, needed = path.stat().st_size, max(ends, default=0)
     if size < needed:
-        raise UnusableInput(f"{path} is truncated: it has {size} of at least {needed} bytes")
+        raise FileError(f"{path} is truncated: it has {size} of at least {needed} bytes")
 
 
 def _read_elf(path: Path) -> list[Image]:
@@ -67,7 +67,7 @@ def _read_elf(path: Path) -> list[Image]:
         _require_bytes(path, (each["p_offset"] + each["p_filesz"] for each in elf.iter_segments()))
         dynamic = next(elf.iter_segments("PT_DYNAMIC"), None)
         if dynamic is None:
-            raise UnusableInput(f"{path} has no dynamic symbols: it is an object or static file")
+            raise FileError(f"{path} has no dynamic symbols: it is an object or static file")
         is_program = any(tag["d_val"] & _DF_1_PIE for tag in dynamic.iter_tags("DT_FLAGS_1"))
         # Section headers are optional; the segment is slower to read.
         table = next(elf.iter_sections("SHT_DYNSYM"), dynamic)
@@ -91,7 +91,7 @@ def _read_mach_o(path: Path) -> list[Image]:
 
     file = MachO(str(path), allow_unknown_load_commands=True)
     if not file.headers:
-        raise UnusableInput(f"{path} is a universal file with no slices")
+        raise FileError(f"{path} is a universal file with no slices")
     images = []
     for part in file.headers:
         segments = [command for _, command, _ in part.commands if hasattr(command, "fileoff")]
@@ -113,7 +113,7 @@ def _read_pe(path: Path) -> list[Image]:
 
     with pefile.PE(str(path), fast_load=True, max_symbol_exports=1 << 16) as pe:
         if len(pe.sections) < pe.FILE_HEADER.NumberOfSections:
-            raise UnusableInput(f"{path} is truncated or damaged (its sections are incomplete)")
+            raise FileError(f"{path} is truncated or damaged (its sections are incomplete)")
         _require_bytes(path, (each.PointerToRawData + each.SizeOfRawData for each in pe.sections))
         tables = [f"DIRECTORY_ENTRY_{name}" for name in ("EXPORT", "IMPORT", "DELAY_IMPORT")]
         pe.parse_data_directories([pefile.DIRECTORY_ENTRY[f"IMAGE_{name}"] for name in tables])

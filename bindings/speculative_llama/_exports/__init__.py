@@ -1,0 +1,1 @@
+"""`speculative validate-exports`: readers of binaries, headers and lists, and the findings."""
