@@ -289,8 +289,8 @@ void begin(llama_seq_id seq, const task_params &task) {
     loaded->steps->begin(seq, task, request);
 }
 
-common_speculative_draft_params &draft_params(llama_seq_id seq) {
-    return loaded->steps->draft_params(seq);
+common_speculative_draft_params &draft_params(llama_seq_id seq, int32_t room) {
+    return loaded->steps->draft_params(seq, room);
 }
 
 void draft(size_t n_busy_slots) {

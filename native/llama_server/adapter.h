@@ -29,7 +29,8 @@ void begin(llama_seq_id seq, const task_params &request);
 
 // ---- Steps ----
 
-common_speculative_draft_params &draft_params(llama_seq_id seq);
+// The slot's context has room for so many more tokens.
+common_speculative_draft_params &draft_params(llama_seq_id seq, int32_t room);
 // So many slots will have rows in the batch, prompts included.
 void draft(size_t n_busy_slots);
 int32_t decode(llama_context *context, llama_process_type type, llama_batch_ext *batch);

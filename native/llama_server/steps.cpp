@@ -34,6 +34,12 @@ void Steps::begin(llama_seq_id seq, const task_params &task, const speculative_r
     slot.may_branch = !wants_odds && !task.sampling.backend_sampling;
 }
 
+// If a step fills the context, the server drops all but the first of its tokens.
+common_speculative_draft_params &Steps::draft_params(llama_seq_id seq, int32_t room) {
+    slots_[seq].most_guesses = std::max(room - 3, 0);
+    return slots_[seq].wanted;
+}
+
 // An image's positions have no tokens. Only their number matters, so they go first.
 bool Steps::catch_up(llama_seq_id seq) {
     Slot &slot = slots_[seq];
@@ -52,7 +58,8 @@ bool Steps::catch_up(llama_seq_id seq) {
 void Steps::draft_for(llama_seq_id seq, bool is_alone) {
     const common_speculative_draft_params &wanted = slots_[seq].wanted;
     llama_tokens &guesses = *wanted.result;
-    guesses.resize(std::min<size_t>(most_guesses_, wanted.n_max));
+    guesses.resize(
+        std::min<size_t>(most_guesses_, std::min(wanted.n_max, slots_[seq].most_guesses)));
     uint32_t count = 0;
     if (is_alone && may_decode_ && slots_[seq].may_branch) {
         std::vector<int32_t> parents(guesses.size());

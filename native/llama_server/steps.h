@@ -14,7 +14,7 @@ class Steps {
     Steps(speculative_handle *handle, llama_context *target, size_t n_slots, bool may_decode);
 
     void begin(llama_seq_id seq, const task_params &task, const speculative_request &request);
-    common_speculative_draft_params &draft_params(llama_seq_id seq) { return slots_[seq].wanted; }
+    common_speculative_draft_params &draft_params(llama_seq_id seq, int32_t room);
     void draft(size_t n_busy_slots);
     // Returns false if the server is to decode its batch itself.
     bool decode();
@@ -26,6 +26,7 @@ class Steps {
   private:
     struct Slot {
         common_speculative_draft_params wanted{};
+        int32_t most_guesses = 0; // that fit its context
         bool may_draft = false;
         bool may_branch = false;
         llama_pos n_known = -1;     // of its tokens, by the handle; -1 if out of step

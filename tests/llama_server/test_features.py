@@ -107,13 +107,18 @@ def test_it_computes_with_our_kernel(trained):
 def test_the_official_client_gets_streamed_tool_calls(trained):
     city = {"type": "string", "enum": ["Oslo", "Lima"]}
     parameters = {"type": "object", "properties": {"city": city}, "required": ["city"]}
+    call = {"name": "weather", "arguments": '{"city": "Lima"}'}
+    example = [
+        {"role": "user", "content": "What is the weather in Lima?"},
+        {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": call}]},
+        {"role": "tool", "tool_call_id": "1", "content": "Fog"},
+    ]
     chunks = trained.openai.chat.completions.create(
         model="any",
-        messages=[{"role": "user", "content": "What is the weather in Oslo?"}],
+        messages=[*example * 3, {"role": "user", "content": "What is the weather in Oslo?"}],
         tools=[{"type": "function", "function": {"name": "weather", "parameters": parameters}}],
         tool_choice="required",
         parallel_tool_calls=False,
-        logit_bias={trained.post("/tokenize", json={"content": "<"}).json()["tokens"][0]: 20},
         temperature=0,
         max_tokens=200,
         stream=True,

@@ -21,7 +21,8 @@ constexpr auto adapter_parse_request = adapter::parse_request;
 #define common_speculative_init(...) adapter::start()
 #define eval_llama_cmpl_schema adapter_parse_request
 #define common_speculative_begin(spec, seq, prompt) adapter::begin(seq, slot.task->params)
-#define common_speculative_get_draft_params(spec, seq) adapter::draft_params(seq)
+#define common_speculative_get_draft_params(spec, seq)                                             \
+    adapter::draft_params(seq, slot.n_ctx - slot.prompt.n_tokens())
 #define common_speculative_draft(spec)                                                             \
     adapter::draft(std::count_if(slots.begin(), slots.end(),                                       \
                                  [](const auto &each) { return each.is_processing(); }))
