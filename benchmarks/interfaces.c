@@ -25,16 +25,11 @@ static double seconds(clockid_t clock) {
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static speculative_corpora *load_corpora(const struct llama_vocab *vocab, const char *path) {
-    speculative_corpora *corpora;
-    check(speculative_corpora_init(vocab, &corpora));
-    if (*path) {
-        const int file = open(path, O_RDONLY);
-        const size_t size = (size_t)lseek(file, 0, SEEK_END);
-        const uint8_t *index = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
-        check(speculative_corpora_add(corpora, "corpus", index, size));
-    }
-    return corpora;
+static void add_corpus(speculative_corpora *corpora, const char *path) {
+    const int file = open(path, O_RDONLY);
+    const size_t size = (size_t)lseek(file, 0, SEEK_END);
+    const uint8_t *index = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
+    check(speculative_corpora_add(corpora, "corpus", index, size));
 }
 
 int main(int argc, char **argv) {
@@ -42,34 +37,20 @@ int main(int argc, char **argv) {
         return 2;
     }
     check(speculative_handshake(SPECULATIVE_ABI_MAJOR, SPECULATIVE_ABI_MINOR));
-    speculative_config config = {.struct_size = sizeof config};
-    speculative_requirements needs = {.struct_size = sizeof needs};
-    llama_backend_init();
-    check(speculative_inspect(&config, argv[MODEL], NULL, &needs));
-    struct llama_model_params loading = llama_model_default_params();
-    loading.use_extra_bufts = !*needs.kernel;
-    struct llama_model *model = llama_model_load_from_file(argv[MODEL], loading);
-    check(speculative_attach_kernel(model, needs.kernel));
-    check(speculative_inspect_model(&config, model, &needs));
-    const struct llama_vocab *vocab = llama_model_get_vocab(model);
-    struct llama_context_params params = llama_context_default_params();
-    params.n_ctx = (uint32_t)atoi(argv[N_CONTEXT]);
-    params.n_batch = params.n_ubatch;
-    params.n_threads = params.n_threads_batch = atoi(argv[N_THREADS]);
-    params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_ENABLED;
-    params.n_rs_seq = needs.n_rs_seq;
-    params.n_seq_max += needs.n_branch_seqs;
-    params.kv_unified = needs.n_branch_seqs > 0;
-
-    speculative_host host = {.struct_size = sizeof host,
-                             .target = llama_init_from_model(model, params),
-                             .profile = argv[PROFILE],
-                             .n_branch_seqs = needs.n_branch_seqs,
-                             .corpora = load_corpora(vocab, argv[CORPUS])};
-    speculative_handle *handle;
-    check(speculative_init(&config, &host, &handle));
+    speculative_loading loading = {.struct_size = sizeof loading,
+                                   .model_path = argv[MODEL],
+                                   .n_ctx = (uint32_t)atoi(argv[N_CONTEXT]),
+                                   .n_threads = (uint32_t)atoi(argv[N_THREADS]),
+                                   .profile = argv[PROFILE]};
+    speculative_loaded llm = {.struct_size = sizeof llm};
+    check(speculative_load(NULL, &loading, &llm));
+    if (*argv[CORPUS]) {
+        add_corpus(llm.corpora, argv[CORPUS]);
+    }
+    speculative_handle *handle = llm.handle;
+    const struct llama_vocab *vocab = llm.vocab;
     struct llama_sampler *sampler = llama_sampler_init_greedy();
-    llama_token *prompt = calloc(params.n_ctx, sizeof *prompt);
+    llama_token *prompt = calloc(loading.n_ctx, sizeof *prompt);
     llama_token token = 0;
 
     /* The first batch pages the weights in, which the other interfaces have behind them. */
@@ -81,7 +62,7 @@ int main(int argc, char **argv) {
                                    .max_tokens = (uint32_t)atoi(argv[N_TOKENS])};
     check(speculative_set_request(handle, 0, &request));
     const int32_t n_prompt = llama_tokenize(vocab, argv[PROMPT], (int32_t)strlen(argv[PROMPT]),
-                                            prompt, (int32_t)params.n_ctx, true, true);
+                                            prompt, (int32_t)loading.n_ctx, true, true);
     check(speculative_eval(handle, 0, prompt, (uint32_t)n_prompt, 0));
     for (uint32_t n_left = request.max_tokens; n_left > 0; --n_left) {
         check(speculative_sample(handle, 0, sampler, &token));
