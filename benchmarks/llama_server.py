@@ -84,7 +84,10 @@ def main() -> None:
     for n_clients in (1, 4):
         for row in rows:
             theirs = rates[row[0], n_clients]
-            row += [spread(theirs), spread(map(operator.truediv, rates["ours", n_clients], theirs))]
+            row += [
+                spread(theirs),
+                spread(map(operator.truediv, rates["ours", n_clients], theirs, strict=True)),
+            ]
     headers = ["server", "tokens/s, 1 client", "ours over it", "4 clients", "ours over it"]
     print(tabulate(rows, headers, "github"))
     print(f"\nDecode speed with one client, over SpeculativeLlama's: {spread(decode_shares)}")

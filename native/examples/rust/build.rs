@@ -1,8 +1,35 @@
 //! Writes Rust declarations from an ABI snapshot: the one that SPECULATIVE_SNAPSHOT names, or else
 //! the newest beside the examples.
 
-use serde_json::Value;
 use std::{env, fmt::Write, fs, path::PathBuf};
+
+#[derive(Default)]
+struct Declaration<'a> {
+    name: &'a str,
+    kind: &'a str,
+    /// Its own, or each field's.
+    texts: Vec<&'a str>,
+    size: &'a str,
+}
+
+/// A snapshot has one key on each line, indented by its depth. A real binding would use serde_json.
+fn read(snapshot: &str) -> (&str, Vec<Declaration<'_>>) {
+    let (mut version, mut declarations) = ("", Vec::<Declaration>::new());
+    for line in snapshot.lines().take_while(|line| !line.starts_with("  \"kinds\"")) {
+        let Some((key, value)) = line.split_once("\": ") else { continue };
+        let (indent, key) = key.split_once('"').unwrap();
+        let value = value.trim_end_matches(',').trim_matches('"');
+        match (indent.len(), key, declarations.last_mut()) {
+            (2, "abi", _) => version = value,
+            (4, name, _) => declarations.push(Declaration { name, ..Default::default() }),
+            (6, "kind", Some(last)) => last.kind = value,
+            (6, "size", Some(last)) => last.size = value,
+            (_, "text", Some(last)) => last.texts.push(value),
+            _ => {}
+        }
+    }
+    (version, declarations)
+}
 
 fn newest_snapshot() -> PathBuf {
     let version = |path: &PathBuf| -> Vec<u32> {
@@ -54,18 +81,16 @@ fn field(c: &str) -> String {
     format!("pub r#{}: {},", name.trim_end_matches(';'), rust_type(kind))
 }
 
-fn declare(name: &str, record: &Value) -> String {
-    let text = record["text"].as_str().unwrap_or_default();
-    match record["kind"].as_str().unwrap() {
+fn declare(Declaration { name, kind, texts, size }: Declaration) -> String {
+    let text = texts[0];
+    match kind {
         "constant" => format!("pub const {name}: i32 = {};", text.rsplit(' ').next().unwrap()),
         "function" => {
             let (result, parameters) = text.split_once(&format!("{name}(")).unwrap();
             format!("pub type {name} = {};", function_type(result, parameters))
         }
         "struct" => {
-            let fields = record["fields"].as_array().unwrap().iter();
-            let fields: String = fields.map(|f| field(f["text"].as_str().unwrap())).collect();
-            let size = &record["size"];
+            let fields: String = texts.into_iter().map(field).collect();
             format!(
                 "#[repr(C)] pub struct {name} {{ {fields} }}
                  const _: () = assert!(size_of::<{name}>() == {size});
@@ -87,11 +112,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let path = env::var_os("SPECULATIVE_SNAPSHOT").map_or_else(newest_snapshot, PathBuf::from);
     println!("cargo::rerun-if-env-changed=SPECULATIVE_SNAPSHOT");
     println!("cargo::rerun-if-changed={}", path.display());
-    let snapshot: Value = serde_json::from_slice(&fs::read(path)?)?;
-    let version = snapshot["abi"].as_str().unwrap().replace('.', ", ");
+    let snapshot = fs::read_to_string(path)?;
+    let (version, declarations) = read(&snapshot);
+    let version = version.replace('.', ", ");
     let mut code = format!("pub const VERSION: (u32, u32) = ({version});\n");
-    for (name, record) in snapshot["declarations"].as_object().unwrap() {
-        writeln!(code, "{}", declare(name, record))?;
+    for declaration in declarations {
+        writeln!(code, "{}", declare(declaration))?;
     }
     Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("abi.rs"), code)?)
 }

@@ -1,8 +1,7 @@
 //! driver.c for a binding that opens the libraries at run time, and so can meet any version.
 
-use libloading::{Library, library_filename};
 use std::ffi::{CStr, CString, c_char, c_void};
-use std::{env, error::Error, io::Write, mem::ManuallyDrop, path::Path, process, ptr};
+use std::{env, error::Error, io::Write, mem, path::Path, process, ptr};
 
 #[allow(dead_code, non_camel_case_types)]
 mod abi {
@@ -24,23 +23,40 @@ mod other {
         unsafe extern "C" fn(Vocab, i32, *mut u8, i32, i32, bool) -> i32;
 }
 
+unsafe extern "C" {
+    fn dlopen(path: *const c_char, flags: i32) -> *mut c_void;
+    fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
+    fn dlerror() -> *const c_char;
+}
+const RTLD_LAZY: i32 = 1;
+
+unsafe fn message(text: *const c_char) -> String {
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+}
+
+/// Of `dlopen` or `dlsym`.
+fn found(result: *mut c_void) -> Result<*mut c_void, String> {
+    if result.is_null() { Err(unsafe { message(dlerror()) }) } else { Ok(result) }
+}
+
 /// Looks a function up by the name of its type, and calls it.
 macro_rules! call {
-    ($library:ident, $module:ident::$name:ident($($argument:expr),*)) => {
-        $library.get::<$module::$name>(stringify!($name))?($($argument),*)
-    };
+    ($library:ident, $module:ident::$name:ident($($argument:expr),*)) => {{
+        let address = found(dlsym($library, concat!(stringify!($name), "\0").as_ptr().cast()))?;
+        mem::transmute::<*mut c_void, $module::$name>(address)($($argument),*)
+    }};
 }
 
 unsafe fn run(ours: &Path, llama_path: &Path, rest: &[CString]) -> Result<(), Box<dyn Error>> {
     unsafe {
-        // None may ever be unloaded.
-        let open = |path: &Path| Library::new(path).map(ManuallyDrop::new);
-        let message = |text| CStr::from_ptr(text).to_string_lossy().into_owned();
+        let name = |path: &Path| CString::new(path.as_os_str().as_encoded_bytes()).unwrap();
+        let open = |path: &Path| found(dlopen(name(path).as_ptr(), RTLD_LAZY));
         let llama = open(llama_path)?;
         // Under another llama.cpp the runtime would not even load, so ask first.
-        if let Ok(checker) = open(&ours.with_file_name(library_filename("speculative-check"))) {
-            let path = CString::new(llama_path.as_os_str().as_encoded_bytes())?;
-            let objection = call!(checker, other::speculative_check_llama(path.as_ptr()));
+        let checker = format!("libspeculative-check{}", env::consts::DLL_SUFFIX);
+        if let Ok(checker) = open(&ours.with_file_name(checker)) {
+            let objection =
+                call!(checker, other::speculative_check_llama(name(llama_path).as_ptr()));
             if !objection.is_null() {
                 return Err(message(objection).into());
             }
@@ -66,7 +82,8 @@ unsafe fn run(ours: &Path, llama_path: &Path, rest: &[CString]) -> Result<(), Bo
 
         let (prompt, mut tokens) = (rest[1].as_bytes(), [0; 2048]);
         let (text, length, room) = (prompt.as_ptr(), prompt.len() as i32, tokens.as_mut_ptr());
-        let count = call!(llama, other::llama_tokenize(llm.vocab, text, length, room, 2048, true, true));
+        let count =
+            call!(llama, other::llama_tokenize(llm.vocab, text, length, room, 2048, true, true));
         let mut count = u32::try_from(count).map_err(|_| "give a prompt of up to 2048 tokens")?;
         let sampler = call!(llama, other::llama_sampler_init_greedy());
         for _ in 0..128 {
@@ -77,7 +94,8 @@ unsafe fn run(ours: &Path, llama_path: &Path, rest: &[CString]) -> Result<(), Bo
             }
             let mut piece = [0; 256];
             let to = piece.as_mut_ptr();
-            let size = call!(llama, other::llama_token_to_piece(llm.vocab, *room, to, 256, 0, false));
+            let size =
+                call!(llama, other::llama_token_to_piece(llm.vocab, *room, to, 256, 0, false));
             std::io::stdout().write_all(&piece[..usize::try_from(size)?])?;
             count = 1;
         }
@@ -101,7 +119,9 @@ fn main() {
             let rest: Vec<_> = rest.iter().flat_map(|text| CString::new(text.as_str())).collect();
             unsafe { run(Path::new(ours), Path::new(llama), &rest) }
         }
-        _ => Err("arguments: LIBSPECULATIVE LIBLLAMA MODEL.gguf PROMPT [KINDS [DRAFT.gguf]]".into()),
+        _ => {
+            Err("arguments: LIBSPECULATIVE LIBLLAMA MODEL.gguf PROMPT [KINDS [DRAFT.gguf]]".into())
+        }
     };
     if let Err(error) = outcome {
         eprintln!("{error}");
