@@ -3,19 +3,17 @@
 #include "adapter.h"
 
 #include "choices.h"
+#include "prediction.h"
 #include "steps.h"
 
 #include <fcntl.h>
 #include <filesystem>
 #include <log.h>
-#include <server-schema.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 namespace adapter {
 namespace {
-
-constexpr size_t kMostPredictedBytes = size_t{1} << 22U;
 
 template <auto Free>
 struct Freeing {
@@ -36,10 +34,10 @@ struct Loaded {
     std::unique_ptr<speculative_corpora, Freeing<speculative_corpora_free>> corpora;
     std::unique_ptr<speculative_handle, Freeing<speculative_free>> handle;
     std::vector<double> synthetic_chances;
-    std::optional<Steps> steps;
+    std::unique_ptr<Steps> steps;
 };
 
-std::optional<Choices> choices;
+std::unique_ptr<Choices> choices;
 std::unique_ptr<Loaded> loaded;
 
 // The server would go on more slowly than the operator has asked for.
@@ -47,30 +45,6 @@ std::unique_ptr<Loaded> loaded;
     LOG_ERR("speculative: %s\n", error.what());
     common_log_flush(common_log_main());
     std::_Exit(1);
-}
-
-// A request has a copy of the server's flags that nothing reads, and no other room for ours.
-template <typename Task>
-auto &prediction_of(Task &task) {
-    return task.speculative.ngram_cache.lookup_cache_static;
-}
-
-std::string predicted_text(const json &given) {
-    if (given.is_string()) {
-        return given.get<std::string>();
-    }
-    std::string text;
-    if (given.is_array()) {
-        for (const json &part : given) {
-            text += part.at("text").get<std::string>();
-        }
-    } else if (given.is_object() && given.contains("content") && !given.at("content").is_object()) {
-        text = predicted_text(given.at("content"));
-    } else if (!given.is_null()) {
-        throw std::invalid_argument(
-            R"(prediction is a string, or {"type": "content", "content": ...})");
-    }
-    return text;
 }
 
 speculative_requirements inspect(const speculative_config *config, const std::string &path,
@@ -188,8 +162,9 @@ void start_steps() {
         loaded->synthetic_chances.push_back(reached > 0 ? rate / reached : 0);
         reached = rate;
     }
-    loaded->steps.emplace(loaded->handle.get(), loaded->target, loaded->params.n_parallel,
-                          loaded->synthetic_chances.empty());
+    loaded->steps =
+        std::make_unique<Steps>(loaded->handle.get(), loaded->target, loaded->params.n_parallel,
+                                loaded->synthetic_chances.empty());
     speculative_info info{};
     info.struct_size = sizeof info;
     check(speculative_get_info(loaded->handle.get(), &info));
@@ -202,7 +177,7 @@ void start_steps() {
 common_params &take_choices(common_params &params) {
     try {
         check(speculative_handshake(SPECULATIVE_ABI_MAJOR, SPECULATIVE_ABI_MINOR));
-        choices.emplace(params.speculative);
+        choices = std::make_unique<Choices>(params.speculative);
     } catch (const std::exception &error) {
         give_up(error);
     }
@@ -231,6 +206,10 @@ common_init_result_ptr load(common_params &params) {
     }
     if (params.embedding) {
         loaded->needs = {sizeof loaded->needs, SPECULATIVE_DRAFT_CONTEXT_NONE, 0, 0, ""};
+    }
+    // Models that speak take half of all sequence ids for guidance.
+    if (!params.mmproj.path.empty()) {
+        loaded->needs.n_branch_seqs = 0;
     }
     const char *kernel = loaded->needs.kernel != nullptr ? loaded->needs.kernel : "";
     LOG_INF("speculative: computing with %s\n", *kernel != '\0' ? kernel : "llama.cpp's kernels");
@@ -266,21 +245,8 @@ void stop() {
     loaded.reset();
 }
 
-task_params parse_request(const llama_vocab *vocab, const common_params &params,
-                          const std::vector<llama_logit_bias> &end_biases, const json &request) {
-    task_params task = server_schema::eval_llama_cmpl_schema(vocab, params, end_biases, request);
-    prediction_of(task) =
-        request.contains("prediction") ? predicted_text(request.at("prediction")) : "";
-    if (prediction_of(task).size() > kMostPredictedBytes) {
-        throw std::invalid_argument("the prediction has over 4 MiB; shorten it");
-    }
-    return task;
-}
-
 void begin(llama_seq_id seq, const task_params &task) {
-    const llama_tokens prediction =
-        prediction_of(task).empty() ? llama_tokens()
-                                    : common_tokenize(loaded->target, prediction_of(task), false);
+    const llama_tokens prediction = predicted_tokens(loaded->target, task);
     speculative_request request{};
     request.struct_size = sizeof request;
     request.flags = choices->shares_history() ? 0 : SPECULATIVE_REQUEST_PRIVATE;
@@ -297,8 +263,9 @@ void draft(size_t n_busy_slots) {
     loaded->steps->draft(n_busy_slots);
 }
 
-int32_t decode(llama_context *context, llama_process_type type, llama_batch_ext *batch) {
-    return loaded->steps && loaded->steps->decode() ? 0 : llama_process(context, type, batch);
+int32_t decode(llama_context *context, llama_process_type type, llama_batch_ext *batch,
+               const common_batch &rows) {
+    return loaded->steps && loaded->steps->decode(rows) ? 0 : llama_process(context, type, batch);
 }
 
 bool report(const common_batch &batch) {

@@ -25,15 +25,17 @@ void stop();
 
 task_params parse_request(const llama_vocab *vocab, const common_params &params,
                           const std::vector<llama_logit_bias> &end_biases, const json &request);
-void begin(llama_seq_id seq, const task_params &request);
+void begin(llama_seq_id seq, const task_params &task);
 
 // ---- Steps ----
 
-// The slot's context has room for so many more tokens.
+// The slot's context has `room` for so many more tokens; 0 if it is to get no draft.
 common_speculative_draft_params &draft_params(llama_seq_id seq, int32_t room);
 // So many slots will have rows in the batch, prompts included.
 void draft(size_t n_busy_slots);
-int32_t decode(llama_context *context, llama_process_type type, llama_batch_ext *batch);
+// `rows` are those of `batch`, which cannot be read.
+int32_t decode(llama_context *context, llama_process_type type, llama_batch_ext *batch,
+               const common_batch &rows);
 bool report(const common_batch &batch);
 llama_tokens sample(common_sampler *sampler, llama_context *context, const std::vector<int> &rows,
                     const llama_tokens &guesses);

@@ -79,14 +79,15 @@ void Steps::draft(size_t n_busy_slots) {
     tree_.reset();
     for (llama_seq_id seq = 0; static_cast<size_t>(seq) < slots_.size(); ++seq) {
         if (std::exchange(slots_[seq].wanted.drafting, false) && slots_[seq].may_draft &&
-            n_busy_slots <= most_busy_slots_ && catch_up(seq)) {
+            slots_[seq].most_guesses > 0 && n_busy_slots <= most_busy_slots_ && catch_up(seq)) {
             draft_for(seq, n_busy_slots == 1);
         }
     }
 }
 
-bool Steps::decode() {
-    if (tree_ && !tree_->is_decoded && succeeds(speculative_decode_draft(handle_, tree_->seq))) {
+bool Steps::decode(const common_batch &batch) {
+    if (tree_ && !tree_->is_decoded && batch.tokens.size() == tree_->parents.size() + 1 &&
+        !batch.has_embd() && succeeds(speculative_decode_draft(handle_, tree_->seq))) {
         return tree_->is_decoded = true;
     }
     // A tree that was not decoded is still a chain of guesses, if a poor one.

@@ -17,7 +17,7 @@ class Steps {
     common_speculative_draft_params &draft_params(llama_seq_id seq, int32_t room);
     void draft(size_t n_busy_slots);
     // Returns false if the server is to decode its batch itself.
-    bool decode();
+    bool decode(const common_batch &batch);
     void report(const common_batch &batch);
     llama_tokens sample(common_sampler *sampler, const std::vector<int> &rows,
                         const llama_tokens &guesses);

@@ -80,6 +80,15 @@ def test_what_cannot_be_loaded_is_refused(error, arguments):
         pass
 
 
+@pytest.mark.parametrize("model", ["dense.Q8_0", "hybrid-mtp"])
+@isolated
+def test_a_tiny_context_ends_nothing(model):
+    nowhere = string("")
+    for n_ctx in (1, 2, 3, 5, 17):
+        with loaded(model, n_ctx=n_ctx, profile=None, cache_folder=nowhere) as (llm, _):
+            runtime().call("speculative_eval", llm.handle, 0, PROMPT, len(PROMPT), 0)
+
+
 def tree_step(handle, target, token):
     """Returns the tokens that follow `token`, and the rows that they came from."""
     guesses, parents, count = ffi.new("int32_t[16]"), ffi.new("int32_t[16]"), ffi.new("uint32_t *")

@@ -1,6 +1,7 @@
 #pragma once
 
-// Some of these use the server's variables `slot` and `slots`, which its calls do not pass.
+// Some of these use the server's variables `slot`, `slots` and `batch`, which its calls do not
+// pass.
 
 #include "../adapter.h"
 
@@ -21,12 +22,15 @@ constexpr auto adapter_parse_request = adapter::parse_request;
 #define common_speculative_init(...) adapter::start()
 #define eval_llama_cmpl_schema adapter_parse_request
 #define common_speculative_begin(spec, seq, prompt) adapter::begin(seq, slot.task->params)
+// With a draft, the server would leave out a step's audio.
 #define common_speculative_get_draft_params(spec, seq)                                             \
-    adapter::draft_params(seq, slot.n_ctx - slot.prompt.n_tokens())
+    adapter::draft_params(seq, slot.audio_stream || !slot.inp_embd.empty()                         \
+                                   ? 0                                                             \
+                                   : slot.n_ctx - slot.prompt.n_tokens())
 #define common_speculative_draft(spec)                                                             \
     adapter::draft(std::count_if(slots.begin(), slots.end(),                                       \
                                  [](const auto &each) { return each.is_processing(); }))
-#define llama_process adapter::decode
+#define llama_process(context, type, staged) adapter::decode(context, type, staged, batch.view)
 #define common_speculative_process(spec, batch) adapter::report(batch)
 #define common_sampler_sample_and_accept_n adapter::sample
 #define common_speculative_accept(spec, seq, count) adapter::accept(seq, count)

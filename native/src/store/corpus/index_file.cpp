@@ -115,15 +115,15 @@ IndexFile IndexFile::in_memory(TokenSpan text, uint32_t n_vocab, size_t longest_
         }
     }
     std::partial_sum(buckets, symbols, buckets);
-    std::stable_sort(rows, rows + index.header_.n_rows, [&](uint32_t left, uint32_t right) {
+    std::sort(rows, rows + index.header_.n_rows, [&](uint32_t left, uint32_t right) {
         for (uint32_t back = 1; back <= longest_match; ++back) {
             const Token ours = index.symbol(left - back);
-            if (const Token theirs = index.symbol(right - back);
-                ours != theirs || ours == kSeparator) {
-                return ours < theirs;
+            const Token theirs = index.symbol(right - back);
+            if (ours != theirs || ours == kSeparator) {
+                return std::pair(ours, left) < std::pair(theirs, right);
             }
         }
-        return false;
+        return left < right;
     });
     return index;
 }
