@@ -90,7 +90,7 @@ def test_the_private_fields_mean_what_we_take_them_for():
 def test_a_callback_comes_before_the_object_is_freed(kind):
     wrapped, seen = kind.of(plain_llm := plain("dense", n_batch=64)), []
     assert Context.of(plain_llm).params.n_batch == 64
-    assert Context.of(plain_llm).model.file[0] == model_path("dense")
+    assert Context.of(plain_llm).model.params.n_gpu_layers == 0
     wrapped.before_closing(lambda: seen.append(bool(wrapped.pointer)))
     plain_llm.close()
     assert seen == [True]

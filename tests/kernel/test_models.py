@@ -1,5 +1,6 @@
 """The kernel in whole models: whom it applies to, and what it leaves unchanged."""
 
+import contextlib
 import itertools
 import pickle
 import re
@@ -215,7 +216,7 @@ def test_the_choice_reaches_the_draft_model_and_survives_pickling(files, choice,
     llm = pickle.loads(pickle.dumps(llm))
     assert llm.speculative_info.kernel == kernel
     draft = SimpleNamespace(model=llama_cpp.llama_get_model(draft_context(llm._speculator)))
-    draft.n_vocab = llm.n_vocab
+    draft.n_vocab, draft._exit_stack = llm.n_vocab, contextlib.ExitStack()
     expected = all_logits(context(load(files["Q4_0"], kernel)), PROMPT, 5)
     assert np.array_equal(all_logits(context(draft), PROMPT, 5), expected)
 

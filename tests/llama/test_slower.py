@@ -5,8 +5,8 @@ import random
 
 import llama_cpp
 import pytest
-from llama_cpp._internals import LlamaContext
 
+from speculative_llama import speculator
 from tests.llama.setups import TREES, Setup, each, forcing, greedy
 from tests.models.language import CYCLE_TOKENS
 from tests.support import isolated
@@ -36,11 +36,11 @@ def drafter_calls(monkeypatch):
             calls.append(tensor)
         return False
 
-    def watched(*, params, **arguments):
-        params.cb_eval = watch
-        return LlamaContext(params=params, **arguments)
+    def watched(target, origin_of=speculator._origin_of):
+        target.params.cb_eval = watch  # too late for the target, but a draft context copies it
+        return origin_of(target)
 
-    monkeypatch.setattr("speculative_llama._compat.objects.LlamaContext", watched)
+    monkeypatch.setattr(speculator, "_origin_of", watched)
     return calls
 
 
