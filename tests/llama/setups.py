@@ -80,6 +80,7 @@ SETUPS = [
     Setup("dense"),
     *[Setup(model, "auto", "dense-draft") for model in UNDER_KERNEL[1:]],
     *[Setup(model, "ngram-simple") for model in UNDER_KERNEL[:1]],
+    *[Setup(model, "auto", "dense.Q4_0", {"draft_vocab": 96}) for model in UNDER_KERNEL[:1]],
     Setup("dense", "auto", "dense-draft", TREES),
     Setup("dense", "auto", options=TREES | {"tree_expansion": "recency"}),
     Setup("dense", options={"history_tokens": 64, "history_scopes": 1}),
