@@ -166,6 +166,12 @@ def test_headers_add_up_and_may_include_each_other(tmp_path, validate):
     assert validate(*first, "--header", tmp_path / "more.h") == set()
 
 
+def test_a_header_from_windows_is_read(tmp_path, validate):
+    text = "#if 0\r\nint gone(void);\r\n#endif\r\nint \\\r\nzoo(void); /* \xe9 */\r\n"
+    (header := tmp_path / "a zoo.h").write_bytes(text.encode("utf-8-sig"))
+    assert validate(cross_library(tmp_path / "zoo", "elf", ["zoo"]), "--header", header) == set()
+
+
 def test_a_macro_may_name_itself_in_an_argument(tmp_path, validate):
     text = "#define JOIN(a) a##_8\n#define WIDE(a) JOIN(a)\n#define zoo WIDE(zoo)\nint zoo(void);"
     (tmp_path / "zoo.h").write_text(text)

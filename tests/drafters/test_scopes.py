@@ -10,6 +10,7 @@ from tests.support import PROMPT, draft_context
 REQUEST = {"max_tokens": 120, "temperature": 3, "top_k": 0, "min_p": 0, "seed": 1}
 LEARNERS = [Setup("dense", kind) for kind in ("auto", "suffix", "ngram-cache", "ngram-mod")]
 SETUPS = [
+    Setup("dense.Q8_0", "auto", "dense.Q4_0", {"draft_vocab": 96}),
     *LEARNERS,
     *[Setup("dense", kind) for kind in ("ngram-simple", "ngram-map-k", "ngram-map-k4v")],
     *[Setup("dense", kind, "dense-draft") for kind in ("auto", "draft-simple")],
@@ -38,6 +39,7 @@ def warmed(setup):
     """llama.cpp's counts start at 1."""
     llm = setup.load()
     traces(llm, "warm-up", [1, 9, 9])
+    llm("", max_tokens=1)  # single tokens are counted apart
     return llm
 
 

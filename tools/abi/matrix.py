@@ -11,7 +11,10 @@ from tools.abi.history import release_commit
 from tools.abi.snapshot import released_versions
 from tools.header import Version
 
-_PROMPT = "Bindings ship apart from the native library. " * 3
+_PROMPT = (
+    "Bindings ship apart from the native library, and each of them may be older or newer. " * 3
+)
+_KIND = "ngram-simple"  # what a planner drafts would depend on how busy the machine is
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ def run_consumer(consumer: Consumer, runtimes: dict[Build, Version], model: Path
     outcomes, plain = [], None
     for runtime, abi in runtimes.items():
         fits = abi.major == consumer.abi.major and abi >= consumer.abi
-        done = consumer.run(runtime.library, model, _PROMPT, "auto")
+        done = consumer.run(runtime.library, model, _PROMPT, _KIND)
         detail = f"{consumer.name} on runtime {runtime.name}: {done.stdout} {done.stderr[-500:]}"
         if done.returncode:
             is_refusal = (

@@ -1,5 +1,6 @@
 """Reads the names that a library should export from anyone's C header, or from a list."""
 
+import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -68,6 +69,9 @@ def _preprocess(paths: Sequence[Path], defines: Sequence[str], folders: Sequence
             finally:
                 self.expanding = outer
 
+        def on_file_open(self, _is_system: bool, path: str) -> io.StringIO:
+            return io.StringIO(_read_text(Path(path)))
+
         def on_include_not_found(self, *_: Any) -> None:
             raise pcpp.OutputDirective(pcpp.Action.IgnoreAndRemove)
 
@@ -78,14 +82,13 @@ def _preprocess(paths: Sequence[Path], defines: Sequence[str], folders: Sequence
             raise FileError(f"{file}:{line}: {' '.join(message.split())}")
 
     preprocessor = Preprocessor()
-    preprocessor.assume_encoding = "latin-1"
     for define in ["__STDC__", "__STDC_VERSION__=201112L", *defines]:
         preprocessor.define(define.replace("=", " ", 1) if "=" in define else f"{define} 1")
     for folder in [*folders, *(path.resolve().parent for path in paths)]:
         preprocessor.add_path(str(folder))
     preprocessor.rewrite_paths = []  # Each token names its file by its absolute path.
     for path in paths:
-        _read_text(path)  # refuses what is no text
+        _read_text(path)  # pcpp would pass over one that it cannot read
     own = {str(path.resolve()) for path in paths}
     preprocessor.parse("".join(f'#include "{path.resolve()}"\n' for path in paths), "headers")
     tokens = list(iter(preprocessor.token, None))
