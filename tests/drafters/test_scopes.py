@@ -38,8 +38,8 @@ def traces(llm, scope, prompt=PROMPT * 3):
 def warmed(setup):
     """llama.cpp's counts start at 1."""
     llm = setup.load()
+    llm([1], max_tokens=1, history_scope="warm-up")  # single tokens are counted apart
     traces(llm, "warm-up", [1, 9, 9])
-    llm("", max_tokens=1)  # single tokens are counted apart
     return llm
 
 
