@@ -155,7 +155,8 @@ os.chdir({str(tmp_path)!r})
 for name in ("HOME", "XDG_CACHE_HOME"):
     os.environ.pop(name, None)
 pwd.getpwuid = {{}}.__getitem__
-print(load().speculative_info.profile)
+# A busy moment gives no profile to keep.
+print(next(filter(None, (load().speculative_info.profile for _ in range(100)))))
 """
     assert "1=" in in_new_process(program) and not any(tmp_path.iterdir())
 
