@@ -12,8 +12,9 @@ TIDY_STAMPS := $(patsubst %,build/tidy/%.ok,$(filter native/%.cpp,$(CXX_SOURCES)
 demo: .venv/installed
 	$(BIN)/python -m tools.demo
 
+# Threads that spin while they wait would take the other workers' cores.
 test: .venv/dev .venv/installed .venv/extras
-	$(BIN)/pytest
+	GOMP_SPINCOUNT=3000 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-slow: .venv/dev .venv/installed .venv/extras
 	$(BIN)/pytest -m slow
