@@ -4,6 +4,7 @@
 #include "llama/private/internals.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace speculative {
 
@@ -20,7 +21,7 @@ Context::Context(llama_context *context, uint32_t n_outputs_max, uint32_t n_spar
     : context_(context), n_vocab_(llama_vocab_n_tokens(vocab())),
       n_outputs_(std::min<size_t>(
           {n_batch(), n_outputs_allowed(context), n_outputs_max == 0 ? n_batch() : n_outputs_max})),
-      n_spare_(n_spare), staged_(llama_batch_ext_init(context)),
+      n_spare_(n_spare), staged_(llama_batch_ext_init(context)), graphs_(context),
       zero_state_(llama_model_n_embd_out(model())) {
     require(n_spare < llama_n_seq_max(context) && n_spare < kMaxBranches,
             SPECULATIVE_ERROR_ARGUMENT, "n_branch_seqs is ", n_spare, "; keep it below ",
@@ -75,7 +76,12 @@ int32_t Context::try_decode(const Batch &batch, std::span<const float> embedding
             llama_batch_ext_set_embd_token(staged, index, {embedding.data(), 1, embedding.size()});
         }
     }
-    return llama_process(context_, LLAMA_PROCESS_TYPE_DECODE, staged);
+    if (!std::ranges::all_of(batch, &Row::output)) {
+        return llama_process(context_, LLAMA_PROCESS_TYPE_DECODE, staged);
+    }
+    // Every branch of a tree runs through its first row.
+    return graphs_.decode(
+        staged, {batch.size(), static_cast<size_t>(std::popcount(batch.front().branches))});
 }
 
 void Context::decode(const Batch &batch) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/batch.h"
+#include "llama/private/graph_shelf.h"
 #include "speculative.h"
 
 #include <llama-cpp.h>
@@ -67,6 +68,7 @@ class Context {
     size_t n_outputs_;
     uint32_t n_spare_;
     llama_batch_ext_ptr staged_;
+    GraphShelf graphs_;
     Batch replayed_;
     std::vector<float> zero_state_;
 };

@@ -93,16 +93,23 @@ const char *own_library_path() {
     return file_of(own_library_path);
 }
 
-void load_backends_beside_llama() {
-#ifndef _WIN32
-    void *llama = dlopen(loaded_llama_path(), RTLD_LAZY | RTLD_NOLOAD);
-    const auto count = reinterpret_cast<size_t (*)()>(dlsym(llama, "ggml_backend_reg_count"));
-    const auto load =
-        reinterpret_cast<void (*)(const char *)>(dlsym(llama, "ggml_backend_load_all_from_path"));
-    if (count != nullptr && load != nullptr && count() == 0) {
-        load(std::filesystem::path(loaded_llama_path()).parent_path().c_str());
-    }
+void *symbol_of_llama([[maybe_unused]] const char *name) {
+#ifdef _WIN32
+    return nullptr;
+#else
+    static void *const llama = dlopen(loaded_llama_path(), RTLD_LAZY | RTLD_NOLOAD);
+    return dlsym(llama, name);
 #endif
+}
+
+void load_backends_beside_llama() {
+    size_t (*count)() = nullptr;
+    void (*load)(const char *) = nullptr;
+    find_in_llama(count, "ggml_backend_reg_count");
+    find_in_llama(load, "ggml_backend_load_all_from_path");
+    if (count != nullptr && load != nullptr && count() == 0) {
+        load(std::filesystem::path(loaded_llama_path()).parent_path().string().c_str());
+    }
 }
 
 } // namespace speculative

@@ -12,6 +12,14 @@ const char *loaded_llama_commit();
 const char *loaded_llama_path();
 const char *own_library_path();
 
+// Null if libllama does not export it, or where the system cannot say.
+void *symbol_of_llama(const char *name);
+
+template <typename Function>
+void find_in_llama(Function *&function, const char *name) {
+    function = reinterpret_cast<Function *>(symbol_of_llama(name));
+}
+
 // A build for any processor keeps its backends in files, which llama.cpp seeks beside the program.
 void load_backends_beside_llama();
 

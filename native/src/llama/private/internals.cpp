@@ -9,16 +9,20 @@
 
 namespace speculative {
 
-const llama_cparams &parameters_of(const llama_context *context);
+const llama_cparams &private_parameters(const llama_context *context);
 
 // The accessor is not exported everywhere. An explicit instantiation may name a private member.
 template <llama_cparams llama_context::*kMember>
 struct ParametersReader {
-    friend const llama_cparams &parameters_of(const llama_context *context) {
+    friend const llama_cparams &private_parameters(const llama_context *context) {
         return context->*kMember;
     }
 };
 template struct ParametersReader<&llama_context::cparams>;
+
+const llama_cparams &parameters_of(const llama_context *context) {
+    return private_parameters(context);
+}
 
 uint32_t n_outputs_allowed(const llama_context *context) {
     return parameters_of(context).n_outputs_max;

@@ -3,7 +3,11 @@
 #include <llama.h>
 #include <string>
 
+struct llama_cparams;
+
 namespace speculative {
+
+const llama_cparams &parameters_of(const llama_context *context);
 
 // Whether sequences can share this memory's cells. llama.cpp has a dozen classes of memory, and
 // cannot be asked.
