@@ -124,7 +124,7 @@ void compute_copy(const Routines & /*routines*/, ggml_tensor &node, const Thread
 
 } // namespace
 
-const Operation kDeltaNet{covers_net, prepare_net, compute_net, nullptr};
-const Operation kStateCopy{covers_copy, announce_copy, compute_copy, nullptr};
+const Operation kDeltaNet{covers_net, prepare_net, compute_net, nullptr, true};
+const Operation kStateCopy{covers_copy, announce_copy, compute_copy, nullptr, true};
 
 } // namespace speculative::kernel

@@ -6,6 +6,7 @@
 
 #include "kernel/ggml/devices.h"
 #include "kernel/ggml/operations.h"
+#include "kernel/ggml/stages.h"
 #include "kernel/ggml/symbols.h"
 #include "kernel/ggml/tags.h"
 
@@ -85,6 +86,8 @@ const Operation *operation_of(const ggml_tensor &node) {
         return tag_of(node.src[0]) != nullptr ? &kEmbeddingLookup : &kStateLookup;
     case GGML_OP_MUL:
         return &kRowScaling;
+    case GGML_OP_CUSTOM:
+        return &kStage;
     case GGML_OP_SET_ROWS:
         return &kScatter;
     default:
@@ -93,8 +96,7 @@ const Operation *operation_of(const ggml_tensor &node) {
 }
 
 bool is_ours(const ggml_tensor &node) {
-    const Operation *operation = operation_of(node);
-    return operation != nullptr && operation->covers(node) && tag_behind(&node) != nullptr;
+    return our_operation_of(node) != nullptr;
 }
 
 void record_gap(const ggml_tensor &node) {
@@ -150,10 +152,17 @@ void install_hook() {
         ggml::cpu::extra_buffer_type *hook =
             new Hook(static_cast<ggml::cpu::extra_buffer_type *>(*context));
         __atomic_store_n(context, hook, __ATOMIC_RELEASE);
+        stage_graphs_of(symbols()->cpu);
     });
 }
 
 } // namespace
+
+const Operation *our_operation_of(const ggml_tensor &node) {
+    const Operation *operation = operation_of(node);
+    const bool is_covered = operation != nullptr && operation->covers(node);
+    return is_covered && tag_behind(&node) != nullptr ? operation : nullptr;
+}
 
 std::vector<const char *> instruction_sets() {
     std::vector<const char *> names;

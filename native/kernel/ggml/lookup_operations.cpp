@@ -59,6 +59,6 @@ void compute_states(const Routines & /*routines*/, ggml_tensor &node, const Thre
 } // namespace
 
 const Operation kEmbeddingLookup{covers_embeddings, no_workspace, compute_embeddings, nullptr};
-const Operation kStateLookup{covers_states, no_workspace, compute_states, nullptr};
+const Operation kStateLookup{covers_states, no_workspace, compute_states, nullptr, true};
 
 } // namespace speculative::kernel

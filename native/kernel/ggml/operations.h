@@ -18,6 +18,8 @@ struct Operation {
     void (*compute)(const Routines &routines, ggml_tensor &node, const ThreadContext &thread);
     // Adds the node's work; may be null.
     void (*count)(const ggml_tensor &node, KernelCoverage &coverage);
+    // Whether it may read or write other memory than the node's and its inputs'.
+    bool reaches_further = false;
 };
 
 extern const Operation kWeightProduct;
@@ -33,6 +35,10 @@ extern const Operation kStateCopy;
 extern const Operation kEmbeddingLookup;
 extern const Operation kRowScaling;
 extern const Operation kScatter;
+extern const Operation kStage;
+
+// Null for a node that ggml computes.
+const Operation *our_operation_of(const ggml_tensor &node);
 
 // A node's last parameter. ggml sets it to 0, and none of these operations uses the last four.
 constexpr size_t kSpareParameter = GGML_MAX_OP_PARAMS / sizeof(int32_t) - 1;
@@ -40,6 +46,9 @@ constexpr size_t kSpareParameter = GGML_MAX_OP_PARAMS / sizeof(int32_t) - 1;
 inline int32_t &job_counter(ggml_tensor &node) {
     return node.op_params[kSpareParameter];
 }
+
+// Fetches the weights that this thread will multiply first, until `n_busy` falls to 0.
+void fetch_ahead(const ggml_tensor &weights, const ThreadContext &thread, const int32_t &n_busy);
 
 // Null for weights that stay with ggml.
 const Product *product_for(const Routines &routines, const ggml_tensor &weights);

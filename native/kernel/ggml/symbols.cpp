@@ -4,6 +4,7 @@
 #include <atomic>
 #include <dlfcn.h>
 #include <mutex>
+#include <string>
 
 namespace speculative::kernel {
 namespace {
@@ -50,6 +51,19 @@ bool find_tensor_list(void *llama, Symbols &found) {
            TensorList<1>::find_in(llama, "_Z29llama_internal_get_tensor_mapPK11llama_model", found);
 }
 
+void find_row_functions(void *cpu, Symbols &found) {
+    for (const ggml_op op :
+         {GGML_OP_ADD, GGML_OP_MUL, GGML_OP_DIV, GGML_OP_SCALE, GGML_OP_CLAMP, GGML_OP_SUM_ROWS,
+          GGML_OP_NORM, GGML_OP_RMS_NORM, GGML_OP_ROPE, GGML_OP_GET_ROWS, GGML_OP_SET_ROWS,
+          GGML_OP_SOFT_MAX, GGML_OP_ARGSORT, GGML_OP_UNARY, GGML_OP_GLU}) {
+        std::string name = ggml_op_name(op);
+        for (char &letter : name) {
+            letter |= letter == '_' ? 0 : 'a' - 'A';
+        }
+        find(cpu, ("ggml_compute_forward_" + name).c_str(), found.row_functions[op]);
+    }
+}
+
 bool find_all(Symbols &found) {
     void *llama = library_of(reinterpret_cast<void *>(llama_model_default_params));
     ggml_backend_reg_t (*backend_named)(const char *) = nullptr;
@@ -62,7 +76,10 @@ bool find_all(Symbols &found) {
     }
     void *cpu = library_of(
         ggml_backend_reg_get_proc_address(backend_named("CPU"), "ggml_backend_set_n_threads"));
-    return find(cpu, "_Z39ggml_backend_cpu_get_extra_buffer_typesv", found.extra_buffer_types) &&
+    found.cpu = ggml_backend_reg_dev_get(backend_named("CPU"), 0);
+    find_row_functions(cpu, found);
+    return find(cpu, "ggml_graph_plan", found.plan) &&
+           find(cpu, "_Z39ggml_backend_cpu_get_extra_buffer_typesv", found.extra_buffer_types) &&
            find(cpu, "ggml_barrier", found.barrier) &&
            find(cpu, "ggml_cpu_has_amx_int8", found.has_amx);
 }

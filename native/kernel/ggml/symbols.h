@@ -1,6 +1,10 @@
 #pragma once
 
+#include "kernel/ggml/threads.h"
+
+#include <array>
 #include <ggml-backend.h>
+#include <ggml-cpu.h>
 #include <llama.h>
 #include <vector>
 
@@ -16,6 +20,10 @@ struct Symbols {
     std::vector<ggml_backend_buffer_type_t> &(*extra_buffer_types)();
     void (*barrier)(ggml_threadpool *);
     int (*has_amx)();
+    ggml_backend_dev_t cpu;
+    ggml_cplan (*plan)(const ggml_cgraph *, int, ggml_threadpool *);
+    // By operation, those of ggml's that go row by row and never wait for other threads; or null.
+    std::array<NodeFunction, GGML_OP_COUNT> row_functions;
 };
 
 // Null while any of them is missing.

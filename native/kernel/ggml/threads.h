@@ -8,6 +8,8 @@ struct ggml_compute_params;
 
 namespace speculative::kernel {
 
+using NodeFunction = void (*)(const ggml_compute_params *, ggml_tensor *);
+
 struct Run {
     size_t begin, end;
 };
@@ -31,6 +33,17 @@ class ThreadContext {
 
     void wait_for_all() const;
 
+    // With a part of the workspace, and unless the task is shared, as if no other thread were
+    // there.
+    ThreadContext for_task(size_t offset, size_t n_bytes, bool is_shared) const {
+        ThreadContext part = *this;
+        part.workspace_ += offset;
+        part.n_bytes_ = n_bytes;
+        part.size_ = is_shared ? size_ : 1;
+        return part;
+    }
+    void run(NodeFunction function, ggml_tensor &node) const;
+
     // A thread starts with job number index(), and claims another for each that it gets. The
     // counter starts at 0 and the last claim leaves it so, which saves a barrier for setting it.
     template <typename IsJob>
@@ -46,6 +59,7 @@ class ThreadContext {
     size_t index_;
     size_t size_;
     char *workspace_;
+    size_t n_bytes_;
     ggml_threadpool *pool_;
 };
 

@@ -328,6 +328,30 @@ void count_weights(const ggml_tensor &node, KernelCoverage &coverage) {
 
 const Operation kWeightProduct{covers, prepare, compute, count_weights};
 
+void fetch_ahead(const ggml_tensor &weights, const ThreadContext &thread, const int32_t &n_busy) {
+    constexpr size_t kMostBytes = size_t{256} << 10U; // what any second-level cache holds
+    constexpr size_t kLine = 64;
+    const TensorTag *tag = tag_of(&weights);
+    const char *packed = tag != nullptr ? tag->packed.load() : nullptr;
+    if (packed == nullptr) {
+        return;
+    }
+    const size_t width = tile_width(*tag->routines);
+    const size_t n_streams = n_streams_for(tag->routines->n_lanes);
+    const size_t n_tiles = n_packable(extent(weights, 1) / width);
+    const size_t tile_size = width * weights.nb[1] / n_streams; // in each stream
+    const size_t first = run_of_job(thread.index(), thread.size(), n_tiles).begin * tile_size;
+    const size_t n_own = run_of_job(0, thread.size(), n_tiles).end * tile_size;
+    const size_t end =
+        std::min(first + std::min(n_own, kMostBytes / n_streams), n_tiles * tile_size);
+    for (size_t at = first; at < end && __atomic_load_n(&n_busy, __ATOMIC_RELAXED) > 0;
+         at += kLine) {
+        for (size_t stream = 0; stream < n_streams; ++stream) {
+            __builtin_prefetch(packed + stream * n_tiles * tile_size + at, 0, 2);
+        }
+    }
+}
+
 const Product *product_for(const Routines &routines, const ggml_tensor &weights) {
     const Product *const end = routines.products + routines.n_products;
     const Product *found = std::find_if(routines.products, end, [&](const Product &product) {

@@ -29,9 +29,7 @@ class TileProduct {
     // The blocks of a tile that is read in place are packed so many at a time.
     static constexpr size_t kRun = Format::kBlocking == Blocking::small ? 8 : 1;
 
-    // An AMD Zen 3 reads four streams a quarter faster than one, so a packed matrix's blocks are
-    // dealt out to four parts of it in turn. In AVX-512 a Zen 5 is 7% faster with one.
-    static constexpr size_t kStreams = V::kLanes == 8 ? kMaxStreams : 1;
+    static constexpr size_t kStreams = n_streams_for(V::kLanes);
 
     // Of a block, counted through the matrix.
     static KERNEL_INLINE size_t offset_of(size_t block, size_t stream_size) {

@@ -17,6 +17,11 @@ constexpr size_t kMaxTileWidth = 32;
 // A packed matrix has up to so many streams, of equal length. Tiles that are left over stay in
 // place.
 constexpr size_t kMaxStreams = 4;
+// An AMD Zen 3 reads four streams a quarter faster than one, so a packed matrix's blocks are dealt
+// out to four parts of it in turn. In AVX-512 a Zen 5 is 7% faster with one.
+constexpr size_t n_streams_for(size_t n_lanes) {
+    return n_lanes == 8 ? kMaxStreams : 1;
+}
 constexpr size_t n_packable(size_t n_tiles) {
     return n_tiles - n_tiles % kMaxStreams;
 }

@@ -5,7 +5,7 @@
 #include "llama/trial_decode.h"
 
 #include <algorithm>
-#include <cmath>
+
 #include <string_view>
 #include <vector>
 
@@ -21,14 +21,11 @@ constexpr int kMaxRounds = 5;
 // on the smallest, so those are timed twice.
 constexpr size_t kSizes[] = {1, 1, 1, 4, 2, 8, 3, 16, 1, 2, 6, 4, 3, 12, 1, 32, 24, 5};
 
-// As a share of a step. More than this is noise.
-constexpr double kDearestGraph = 0.1;
-
 // Multiply-adds of attention, in half precision, are about this much slower than the weights'.
 constexpr double kAttentionSlowdown = 6;
 
-// Threads that wait for a core make times erratic, and use up the budget early. Half of the
-// single tokens follow another size, and are slower anyway for building a graph.
+// Threads that wait for a core make times erratic, and use up the budget early. A single token
+// that follows another size may be slower anyway, for building a graph.
 bool agree(std::vector<double> singles) {
     constexpr double kTolerance = 1.25;
     std::sort(singles.begin(), singles.end());
@@ -65,8 +62,7 @@ Measurement measure_costs(Context &target, Context *draft) {
     TrialDecode trial(target, text_for_routing(target));
     trial.decode(1, true); // the first use of the weights may pack them
     std::vector<double> singles;
-    size_t last_size = 1;
-    double single_after_batch = HUGE_VAL;
+
     const size_t largest = std::min(target.n_verifiable(), target.n_positions());
     for (int round = 0; round < kMaxRounds; ++round) {
         for (const size_t n_rows : kSizes) {
@@ -86,16 +82,11 @@ Measurement measure_costs(Context &target, Context *draft) {
                 spent += elapsed;
                 if (n_rows == 1) {
                     singles.push_back(elapsed);
-                    single_after_batch =
-                        std::min(single_after_batch, last_size > 1 ? elapsed : HUGE_VAL);
                 }
-                last_size = n_rows;
             }
         }
     }
-    // A batch also makes the single token after it build its graph again.
-    profile.add_to_batches(
-        std::min(single_after_batch - profile.cost(1), kDearestGraph * profile.cost(1)));
+
     return {profile, agree(singles)};
 }
 

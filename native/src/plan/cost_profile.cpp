@@ -56,12 +56,6 @@ void CostProfile::record(size_t n_rows, double nanoseconds) {
     cost = std::max(1.0, std::min(cost, nanoseconds));
 }
 
-void CostProfile::add_to_batches(double nanoseconds) {
-    for (auto &[n_rows, cost] : costs_) {
-        cost += n_rows > 1 ? nanoseconds : 0;
-    }
-}
-
 double CostProfile::row_cost() const {
     const auto [largest, cost] = *costs_.rbegin();
     if (largest == 1) {

@@ -20,8 +20,7 @@ class CostProfile {
 
     // Noise only ever adds time, so the lowest measurement stands.
     void record(size_t n_rows, double nanoseconds);
-    // To every size but 1.
-    void add_to_batches(double nanoseconds);
+
     void set_draft_step(double nanoseconds) { draft_step_ = nanoseconds; }
 
     bool empty() const { return costs_.empty(); }

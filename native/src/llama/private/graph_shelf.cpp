@@ -121,8 +121,7 @@ struct GraphShelf::Graph {
 };
 
 GraphShelf::GraphShelf(llama_context *context)
-    : context_(context),
-      most_rows_(can_borrow_graphs(*context) ? kMostRows : 0) {}
+    : context_(context), most_rows_(can_borrow_graphs(*context) ? kMostRows : 0) {}
 
 GraphShelf::~GraphShelf() = default;
 
