@@ -7,7 +7,7 @@ NATIVE := $(shell find native -name target -prune -o -type f -print)
 CXX_SOURCES := $(shell find native tests -name '*.cpp' -o -name '*.c' -o -name '*.h')
 TIDY_STAMPS := $(patsubst %,build/tidy/%.ok,$(filter native/%.cpp,$(CXX_SOURCES)))
 
-.PHONY: demo test test-slow bundle lint tidy format
+.PHONY: demo test test-slow try-host bundle lint tidy format
 
 demo: .venv/installed
 	$(BIN)/python -m tools.demo
@@ -18,6 +18,9 @@ test: .venv/dev .venv/installed .venv/extras
 
 test-slow: .venv/dev .venv/installed .venv/extras
 	$(BIN)/pytest -m slow
+
+try-host: .venv/dev .venv/installed
+	$(BIN)/python -m tools.hosts $(VERSION)
 
 bundle: .venv/dev .venv/installed
 	$(BIN)/python -m tools.abi bundle
@@ -53,16 +56,18 @@ format: .venv/dev
 	$(BIN)/pip install --upgrade "pip>=25.1"
 	$(BIN)/pip install --group build --group demo
 	@echo "Installing llama-cpp-python. Unless pip has it cached, this compiles llama.cpp."
-	$(BIN)/pip install $(shell grep -o 'llama-cpp-python==[0-9.]*' pyproject.toml)
+	$(BIN)/pip install $(shell grep -o '"llama-cpp-python>[^"]*"' pyproject.toml)
 	@touch $@
 
 .venv/dev: .venv/base
 	$(BIN)/pip install --group dev
 	@touch $@
 
-.venv/installed: .venv/base $(NATIVE)
+# For the installed host alone, which halves the time.
+.venv/installed: .venv/base $(NATIVE) bindings/speculative_llama/hosts.json
 	$(BIN)/pip install --no-build-isolation --editable ".[bench]" \
-		-Cbuild-dir=build/native -Ccmake.define.SPECULATIVE_WERROR=$(if $(CI),ON,OFF)
+		-Cbuild-dir=build/native -Ccmake.define.SPECULATIVE_WERROR=$(if $(CI),ON,OFF) \
+		-Ccmake.define.SPECULATIVE_HOSTS="$$($(BIN)/python -c 'import llama_cpp; print(llama_cpp.__version__)')"
 	@touch $@
 
 .venv/extras: .venv/base | .venv/installed

@@ -19,7 +19,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # A build path would lead the loader to the import libraries instead of the host's llama.cpp.
 set(CMAKE_SKIP_BUILD_RPATH ON)
 if(NOT MSVC)
-    # Most of common/ is never called, and refers to sources that we do not compile.
+    # Most of common/ is never called.
     add_compile_options(-ffunction-sections -fdata-sections)
 endif()
 if(SPECULATIVE_SANITIZE)
@@ -32,6 +32,7 @@ if(NOT MSVC)
     set(warnings -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${SPECULATIVE_WERROR}>:-Werror>)
 endif()
 
+include(cmake/Hosts.cmake)
 include(cmake/Upstream.cmake)
 add_subdirectory(kernel)
 
@@ -42,7 +43,10 @@ target_include_directories(speculative
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     PRIVATE src)
 target_compile_definitions(speculative PRIVATE
-    SPECULATIVE_LLAMA_COMMIT="${SPECULATIVE_LLAMA_COMMIT}")
+    SPECULATIVE_LLAMA_COMMIT="${llama_commit}")
+file(GLOB private_sources src/llama/private/*.cpp)
+set_source_files_properties(${private_sources} PROPERTIES
+    COMPILE_DEFINITIONS SPECULATIVE_LLAMA_MAJOR=${llama_major})
 if(SPECULATIVE_TRACE_FILE) # for tools/fit_priors
     set_source_files_properties(src/plan/acceptance.cpp PROPERTIES
         COMPILE_DEFINITIONS SPECULATIVE_TRACE_FILE="${SPECULATIVE_TRACE_FILE}")
@@ -56,6 +60,8 @@ set(exports "${PROJECT_SOURCE_DIR}/exports/speculative")
 set_target_properties(speculative PROPERTIES LINK_DEPENDS "${exports}.map")
 if(WIN32)
     target_sources(speculative PRIVATE "${exports}.def")
+    target_compile_definitions(speculative PRIVATE NOMINMAX)
+    set_target_properties(speculative PROPERTIES PREFIX "")
 elseif(APPLE)
     target_link_options(speculative PRIVATE
         "LINKER:-exported_symbols_list,${exports}.exp,-dead_strip")
@@ -63,6 +69,9 @@ else()
     # Lazy binding lets the handshake run, and refuse, under a llama.cpp that lacks symbols.
     target_link_options(speculative PRIVATE
         "LINKER:--version-script=${exports}.map,--gc-sections,-z,lazy")
+    if(NOT SPECULATIVE_SANITIZE) # Clang leaves its sanitizers for the program to link
+        target_link_options(speculative PRIVATE "LINKER:-z,defs")
+    endif()
 endif()
 
 if(NOT WIN32)
@@ -72,7 +81,7 @@ if(NOT WIN32)
         PRIVATE src)
     target_compile_definitions(speculative-check PRIVATE
         SPECULATIVE_ABI="${PROJECT_VERSION}"
-        SPECULATIVE_LLAMA_COMMIT="${SPECULATIVE_LLAMA_COMMIT}"
+        SPECULATIVE_LLAMA_COMMIT="${llama_commit}"
         SPECULATIVE_LLAMA_NAME="$<TARGET_SONAME_FILE_NAME:import_llama>"
         SPECULATIVE_GGML_NAME="$<TARGET_SONAME_FILE_NAME:import_ggml-base>")
     target_compile_options(speculative-check PRIVATE ${warnings})

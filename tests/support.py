@@ -7,6 +7,7 @@ import traceback
 
 import llama_cpp
 import numpy as np
+import pytest
 from llama_cpp._internals import LlamaBatch, LlamaContext, LlamaModel, LlamaSampler
 
 from speculative_llama import SpeculativeLlama, Speculator
@@ -16,8 +17,12 @@ from tests.models import model_path
 
 # Costs under which drafts pay. Measured ones would make the tests depend on the machine.
 PROFILE = "1=100 2=110 4=130 8=170 16=250 draft=5"
+IS_OLDER_HOST = llama_cpp.__version__ == "0.3.36"
 PROMPT = [1] + [byte + 3 for byte in b"Hello world"]
 SETTINGS = {"verbose": False, "n_threads": 1, "n_threads_batch": 1, "n_ctx": 512}
+
+
+needs_newer_host = pytest.mark.skipif(IS_OLDER_HOST, reason="this llama.cpp lacks it")
 
 
 def plain(model, **settings):

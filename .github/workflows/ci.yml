@@ -1,4 +1,4 @@
-# The macOS and Windows jobs have never been run: only Linux is known to work.
+# The jobs on macOS, Windows and Arm have never been run: see docs/compatibility.md#platforms.
 name: CI
 
 on:
@@ -6,6 +6,8 @@ on:
     branches: [main]
   pull_request:
   workflow_dispatch:
+  schedule:
+    - cron: "17 4 * * 1"
 
 permissions:
   contents: read
@@ -91,6 +93,35 @@ jobs:
           name: runtime-bundle
           path: dist/*.tar.gz
 
+  wheels:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version-file: .python-version
+      - run: python -m pip install cibuildwheel && python -m cibuildwheel
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel-${{ matrix.os }}
+          path: wheelhouse/*.whl
+
+  newest-host:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version-file: .python-version
+      - run: make try-host
+
   slow:
     if: github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
@@ -102,4 +133,5 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version-file: .python-version
+      - run: sudo apt-get update && sudo apt-get install --yes wine qemu-user libc6-arm64-cross
       - run: make test-slow

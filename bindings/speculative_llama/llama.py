@@ -11,7 +11,7 @@ from typing import Any, cast
 from llama_cpp import Llama, LlamaState, llama_n_ctx
 
 from speculative_llama._compat.forking import end_threads_before_forks
-from speculative_llama._compat.llama import Internals, hooked
+from speculative_llama._compat.llama import Internals, fit_buffers, hooked
 from speculative_llama._compat.objects import Model
 from speculative_llama._compat.overrides import overridden
 from speculative_llama._formats.index_builder import build_index
@@ -27,7 +27,7 @@ from speculative_llama._generation.lock import ModelLock
 from speculative_llama._generation.prediction import prediction_text
 from speculative_llama._generation.request import Request
 from speculative_llama._generation.special_tokens import MARK, SpecialTokens
-from speculative_llama._generation.states import trim
+from speculative_llama._generation.states import mark_format, require_readable, trim
 from speculative_llama._native.lock import Lock
 from speculative_llama._native.marshal import Options, StrPath
 from speculative_llama._native.runtime import runtime_info
@@ -124,6 +124,7 @@ class SpeculativeLlama(Llama):
         try:
             with overridden():
                 super().__init__(os.fspath(model_path), **kwargs)
+            fit_buffers(self)
             self.draft_model = draft_model
             self._specials = SpecialTokens(Model.of(self).vocab)
             context, stack = self._internals.context(), self._internals.resources
@@ -269,12 +270,20 @@ class SpeculativeLlama(Llama):
     @_in_a_turn
     def save_state(self) -> LlamaState:
         trim(state := super().save_state(), self._internals.logits_all)
+        mark_format(state)
         self._decoder.add_drafters_state(state)
         return state
 
     @_in_a_turn
     def load_state(self, state: LlamaState) -> None:
-        super().load_state(state)
+        require_readable(state)
+        try:
+            super().load_state(state)
+        except RuntimeError as error:
+            error.add_note("It is of another model, other cache settings or another llama.cpp.")
+            self.reset()  # `Llama` would count tokens that the context does not hold
+            raise
+        fit_buffers(self)
         self._decoder.take_drafters_state(state)
 
     embed = _in_a_turn(Llama.embed)

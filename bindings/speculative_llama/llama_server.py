@@ -12,7 +12,7 @@ from speculative_llama._compat.objects import library
 from speculative_llama._native.runtime import installed, runtime
 from speculative_llama.builds import cmake_build
 from speculative_llama.errors import IncompatibleError
-from speculative_llama.upstream import PINNED_VERSION, cache_folder, llama_cpp_source
+from speculative_llama.upstream import NEWEST, cache_folder, installed_host, llama_cpp_source
 
 _TARGET = "speculative-llama-server"
 
@@ -21,6 +21,11 @@ def server_program() -> Path:
     """It holds llama.cpp's server and our adapter, and serves any build of the two libraries."""
     if sys.platform == "win32":
         raise IncompatibleError("this needs Linux or macOS; on Windows, use `speculative serve`")
+    if installed_host() != NEWEST:
+        raise IncompatibleError(
+            f"this needs the server of llama-cpp-python {NEWEST.version}: "
+            f"pip install llama-cpp-python=={NEWEST.version}, or use `speculative serve`"
+        )
     runtime().require("speculative_draft_tree")
     folders = [installed("adapter"), installed("include")]
     sources = {
@@ -28,7 +33,7 @@ def server_program() -> Path:
         for folder in folders
         for file in sorted(folder.rglob("*.*"))
     }
-    home = cache_folder() / f"llama-server-{PINNED_VERSION}"
+    home = cache_folder() / f"llama-server-{NEWEST.version}"
     program = home / hashlib.sha256(repr(sources).encode()).hexdigest()[:16] / "llama-server"
     with filelock.FileLock(f"{home}.lock"):
         if not program.exists():

@@ -1,10 +1,29 @@
 # What `cmake --install` gives.
 
 if(SKBUILD)
-    install(TARGETS speculative
-        LIBRARY DESTINATION speculative_llama/lib RUNTIME DESTINATION speculative_llama/lib)
+    set(folder speculative_llama/lib/${host})
+    install(TARGETS speculative LIBRARY DESTINATION ${folder} RUNTIME DESTINATION ${folder}
+        ARCHIVE COMPONENT unused EXCLUDE_FROM_ALL)
     install(FILES include/speculative.h DESTINATION speculative_llama/include)
     install(DIRECTORY llama_server/ DESTINATION speculative_llama/adapter)
+
+    # A build cannot see which host its wheel will meet, so it is repeated for each.
+    include(ExternalProject)
+    foreach(name SKBUILD Python_EXECUTABLE SPECULATIVE_KERNEL SPECULATIVE_WERROR CMAKE_BUILD_TYPE
+            CMAKE_MAKE_PROGRAM CMAKE_TOOLCHAIN_FILE CMAKE_C_COMPILER CMAKE_CXX_COMPILER
+            CMAKE_CXX_FLAGS CMAKE_CXX_FLAGS_RELEASE CMAKE_OSX_ARCHITECTURES
+            CMAKE_OSX_DEPLOYMENT_TARGET)
+        if(NOT "${${name}}" STREQUAL "")
+            list(APPEND settings "-D${name}:STRING=${${name}}")
+        endif()
+    endforeach()
+    foreach(other IN LISTS other_hosts)
+        ExternalProject_Add(for-${other}
+            SOURCE_DIR "${PROJECT_SOURCE_DIR}" BINARY_DIR "${PROJECT_BINARY_DIR}/${other}"
+            CMAKE_ARGS -DSPECULATIVE_HOSTS=${other} ${settings}
+            BUILD_ALWAYS ON INSTALL_COMMAND "" DEPENDS speculative)
+        install(SCRIPT "${PROJECT_BINARY_DIR}/${other}/cmake_install.cmake")
+    endforeach()
     return()
 endif()
 

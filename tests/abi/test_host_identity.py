@@ -1,23 +1,18 @@
 """The runtime under a llama.cpp other than the one it was built for."""
 
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import llama_cpp
 import pytest
 
 from speculative_llama._native.runtime import library_path, runtime_info
-from speculative_llama.upstream import PINNED_VERSION, cache_folder, llama_cpp_source
+from speculative_llama.upstream import HOSTS, llama_cpp_source
 from tests.abi.binaries import native_library
 from tests.abi.pairings import BINDING, DOCTOR, assert_generates, refusal
-from tests.models import model_path
 from tools.abi.builds import probe, run_python
 
 HOST_LIBRARY = Path(llama_cpp.llama_cpp._lib._name)
-OLD_HOST = "0.3.36"
 
 
 @pytest.fixture
@@ -98,26 +93,9 @@ def test_another_libllama_that_takes_precedence_is_refused(other_llama, monkeypa
 
 def test_another_release_of_llama_cpp_python_is_refused(tmp_path):
     shutil.copytree(BINDING, tmp_path, dirs_exist_ok=True)
-    pin = tmp_path / "speculative_llama/upstream.py"
-    pin.write_text(pin.read_text().replace(PINNED_VERSION, "9.9.9"))
+    table, version = tmp_path / "speculative_llama/hosts.json", llama_cpp.__version__
+    table.write_text(table.read_text().replace(version, "9.9.9"))
+    supported = [each.replace(version, "9.9.9") for each in HOSTS]
     message = probe(tmp_path, library_path())["refused"]
-    assert f"is {PINNED_VERSION}, and this release was built for 9.9.9" in message
-    assert "pip install --force-reinstall --no-deps llama-cpp-python==9.9.9" in message
-
-
-@pytest.mark.slow
-def test_a_real_older_llama_cpp_python_is_refused_with_both_versions():
-    folder = cache_folder() / f"host-{OLD_HOST}"
-    python = folder / "bin/python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    cheap = "-DLLAVA_BUILD=OFF -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DCMAKE_C_FLAGS_RELEASE=-O0"
-    packages = [f"llama-cpp-python=={OLD_HOST}", "cffi", "filelock", "packaging", "platformdirs"]
-    install = [python, "-m", "pip", "install", *packages, "tqdm"]
-    subprocess.run(install, env=os.environ | {"CMAKE_ARGS": cheap}, check=True)
-    script = f"import speculative_llama as s; s.SpeculativeLlama({model_path('dense')!r})"
-    settings = {"PYTHONPATH": str(BINDING), "SPECULATIVE_LIBRARY": str(library_path())}
-    result = subprocess.run([python, "-c", script], env=settings, capture_output=True, text=True)
-    assert result.returncode == 1
-    assert "VersionSkewError" in result.stderr
-    assert f"is {OLD_HOST}, and this release was built for {PINNED_VERSION}" in result.stderr
+    assert f"is {version}, and this release supports {' and '.join(supported)}" in message
+    assert f"pip install --force-reinstall --no-deps llama-cpp-python=={supported[0]}" in message

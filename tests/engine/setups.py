@@ -15,7 +15,8 @@ SHORT_MATCHES = {
     "ngram-map-k4v": {"ngram_map_k4v_size_n": 3, "ngram_map_k4v_size_m": 7},
     "ngram-mod": {"ngram_mod_n_match": 3, "ngram_mod_n_min": 2, "ngram_mod_n_max": 7},
 }
-HEADS = ["eagle3", "dflash", "dflash2", "dspark", "lilicorr"]
+NEWER_HEADS = ["dflash2", "lilicorr"]
+HEADS = ["eagle3", "dflash", "dspark", *([] if support.IS_OLDER_HOST else NEWER_HEADS)]
 # With these, logits differ between batch sizes only by rounding.
 EXACT = {"type_k": llama_cpp.GGML_TYPE_F32, "type_v": llama_cpp.GGML_TYPE_F32}
 

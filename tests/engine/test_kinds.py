@@ -2,11 +2,13 @@
 
 import pytest
 
-from speculative_llama import runtime_info
-from tests.engine.setups import HEADS, SHORT_MATCHES
+from speculative_llama import IncompatibleError, Speculator, runtime_info
+from tests.engine.setups import HEADS, NEWER_HEADS, SHORT_MATCHES
 from tests.support import (
+    IS_OLDER_HOST,
     PROMPT,
     assert_speculated,
+    context,
     decode,
     driven_tokens,
     host_loop_tokens,
@@ -34,6 +36,17 @@ SETUPS = [
 def test_the_setups_cover_every_kind():
     named = {kind for _, kinds, _ in SETUPS for kind in kinds.split(",")}
     assert named | {"none"} == set(runtime_info().kinds)
+
+
+@pytest.mark.skipif(not IS_OLDER_HOST, reason="this llama.cpp has them all")
+@isolated
+def test_what_the_host_lacks_is_absent_and_refused_by_name():
+    for head in NEWER_HEADS:
+        assert f"draft-{head}" not in repr(runtime_info())
+        with pytest.raises(IncompatibleError, match=f"'draft-{head}' needs a newer llama.cpp"):
+            Speculator(context("dense"), f"draft-{head}")
+    with pytest.raises(IncompatibleError, match="'draft_sampling' needs a newer"):
+        speculator("dense", "draft-simple", "dense-draft", {"draft_sampling": "greedy"})
 
 
 @pytest.mark.parametrize("seed", [None, 7], ids=["greedy", "seeded"])

@@ -35,6 +35,7 @@ def test_more_logits_than_the_context_keeps_are_refused():
     spec.eval([9] * 3, all_logits=True)
 
 
+@support.needs_newer_host
 @on([Setup("dense", kinds, "lilicorr") for kinds in ("draft-lilicorr", "draft-dflash", "auto")])
 @pytest.mark.parametrize("fields", [{"n_batch": 2}, {"n_ubatch": 4}], ids=str)
 @isolated

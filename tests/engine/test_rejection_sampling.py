@@ -13,9 +13,12 @@ from tests.support import (
     decode,
     isolated,
     logits,
+    needs_newer_host,
     run_of,
     sampler,
 )
+
+pytestmark = needs_newer_host
 
 SETUPS = [
     Setup("dense", "draft-simple", "dense-draft"),

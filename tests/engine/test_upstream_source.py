@@ -4,6 +4,7 @@ import re
 
 from speculative_llama.upstream import llama_cpp_source
 from tests.native.programs import NATIVE
+from tests.support import IS_OLDER_HOST
 
 
 def architectures_that_record_layer_inputs():
@@ -46,6 +47,11 @@ def architectures_that_record_layer_inputs():
 
 
 def test_heads_are_paired_only_with_architectures_that_record_layer_inputs():
-    ours = (NATIVE / "src/llama/private/internals.cpp").read_text(encoding="utf-8")
+    ours = (NATIVE / "src/llama/private/differences.cpp").read_text(encoding="utf-8")
     table = re.search(r"kRecordLayerInputs =([^;]*);", ours)[1]
-    assert set(table.replace('"', " ").split()) == architectures_that_record_layer_inputs()
+    if IS_OLDER_HOST:
+        table = table.partition("#if")[0]
+    assert (
+        set(" ".join(re.findall('"(.*)"', table)).split())
+        == architectures_that_record_layer_inputs()
+    )

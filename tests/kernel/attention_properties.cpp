@@ -107,6 +107,7 @@ Problem with_one_row(Problem p, int row) {
     return p;
 }
 
+#if HAS_CELL_LISTS
 // All streams share one cache then. The list names its cells backwards, and then some that are
 // absent, which the mask does not hide.
 ggml_tensor *flash_with_cell_list(Graph &graph, const Problem &p, ggml_tensor *queries) {
@@ -133,6 +134,7 @@ ggml_tensor *flash_with_cell_list(Graph &graph, const Problem &p, ggml_tensor *q
         graph.rounded(GGML_TYPE_F16, mask, {n_columns, p.n_rows, 1, p.n_streams}),
         graph.input(GGML_TYPE_I32, cells, {n_columns, p.n_streams}), 0.125F, 0, p.soft_cap);
 }
+#endif
 
 // Builds what llama.cpp does. With no instruction set, it is the reference.
 Floats attend(const Problem &p, Form form, const char *instruction_set, int n_threads) {
@@ -153,9 +155,11 @@ Floats attend(const Problem &p, Form form, const char *instruction_set, int n_th
         ggml_flash_attn_ext_add_sinks(node, sinks);
         return graph.compute(node, n_threads);
     };
+#if HAS_CELL_LISTS
     if (form == Form::flash_with_cell_list) {
         return flash(flash_with_cell_list(graph, p, queries));
     }
+#endif
     ggml_tensor *keys =
         by_head(graph.rounded(p.key_type, p.keys, {p.key_size, p.n_heads, p.n_cells, p.n_streams}));
     ggml_tensor *values = by_head(
@@ -210,6 +214,9 @@ bool check_case(Form form, const char *set, Random &random) {
 
 void check_attention(const char *instruction_set, int n_cases) {
     for (const Form form : {Form::flash, Form::flash_with_cell_list, Form::stepwise}) {
+        if (form == Form::flash_with_cell_list && !HAS_CELL_LISTS) {
+            continue;
+        }
         int n_different = 0;
         for (int seed = 0; seed < n_cases; ++seed) {
             std::fprintf(stderr, "form %d, seed %d\n", static_cast<int>(form), seed);

@@ -24,7 +24,7 @@ from tests.support import isolated, speculative
         ("dense", "auto", "dflash-deep", "reads layer"),
         ("swa", "auto", "eagle3", "hidden states of a gemma3"),
         ("dense", "draft-eagle3", "dflash", "choose draft-dflash"),
-        ("dense", "draft-dspark", "dflash2", "use draft-dflash2"),
+        ("dense", "draft-dspark", "dflash", "use draft-dflash"),
     ],
 )
 @isolated

@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 import pytest
 from llama_cpp import LlamaDiskCache, LlamaRAMCache
 
-from speculative_llama import SpeculativeLlama
+from speculative_llama import SpeculativeLlama, VersionSkewError
 from tests.llama.setups import (
     PROMPT,
     QUICK,
@@ -23,7 +23,7 @@ from tests.llama.setups import (
     totals,
     witnessed,
 )
-from tests.support import assert_speculated, isolated
+from tests.support import assert_speculated, isolated, speculative
 
 OTHER = "waltz, " + PROMPT[::-1][:30]
 
@@ -152,3 +152,18 @@ def test_a_prompt_cache_is_filled_and_hit(setup, where, tmp_path):
         return first, witnessed(llm, OTHER, 10), witnessed(llm, longer), loads
 
     assert compare(setup, calls)[-1]
+
+
+@isolated
+def test_a_state_that_cannot_be_read_leaves_the_object_usable():
+    llm, other = speculative("dense"), speculative("hybrid")
+    expected = llm("Hello there", max_tokens=20, temperature=0)["choices"]
+    other("Hello there", max_tokens=20, temperature=0)
+    with pytest.raises(RuntimeError, match="another model"):
+        llm.load_state(other.save_state())
+    assert llm.n_tokens == 0
+    assert llm("Hello there", max_tokens=20, temperature=0)["choices"] == expected
+
+    vars(state := llm.save_state())["session_format"] = 3
+    with pytest.raises(VersionSkewError, match="format 3"):
+        llm.load_state(state)

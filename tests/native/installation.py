@@ -12,13 +12,14 @@ import llama_cpp
 from speculative_llama.upstream import llama_cpp_source
 from tests.native.programs import NATIVE
 
-BUILD = NATIVE.parent / "build" / "sanitized"
+BUILD = NATIVE.parent / "build" / "sanitized" / llama_cpp.__version__
 LLAMA_LIBRARIES = Path(llama_cpp.llama_cpp._base_path)
 
 
 def cmake_build(source, folder, **defines):
     if shutil.which("ccache"):
         defines["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
+    folder.parent.mkdir(parents=True, exist_ok=True)
     options = [f"-D{name}={value}" for name, value in defines.items()]
     with filelock.FileLock(f"{folder}.lock"):
         subprocess.run(["cmake", "-S", source, "-B", folder, "-G", "Ninja", *options], check=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from speculative_llama.upstream import HOSTS
 from tests.models import model_path
 from tests.server.running import running
 from tools import ROOT
@@ -67,7 +68,8 @@ def test_both_archives_hold_the_notices_and_the_type_marker(sources):
         "speculative_llama/include/speculative.h",
     }
     assert not [name for name in in_sdist if name.endswith((".so", ".gguf"))]
-    assert len([name for name in in_wheel if name.startswith("speculative_llama/lib/")]) == 1
+    libraries = {name for name in in_wheel if name.startswith("speculative_llama/lib/")}
+    assert libraries == {f"speculative_llama/lib/{host}/libspeculative.so" for host in HOSTS}
 
 
 @pytest.mark.parametrize("source", ["sdist", "wheel", "git"])

@@ -1,6 +1,7 @@
 """python -m tools.abi: generates what the header implies, checks it, releases, and tests skew."""
 
 import argparse
+import subprocess
 import sys
 from pathlib import Path
 
@@ -16,7 +17,7 @@ def main(argv: list[str] | None = None) -> int:
         ("generate", _generate, "rewrite the files that are derived from the header"),
         ("check", _check, "compare the working tree with the last release, through every gate"),
         ("release", _release, "build HEAD, check it, and commit and tag its snapshot and manifest"),
-        ("matrix", _matrix, "run each release's binding and examples on each release's runtime"),
+        ("matrix", _matrix, "run each release's binding and examples on each runtime and host"),
         ("bundle", _bundle, "pack the library, llama.cpp and its server for authors of bindings"),
     ]:
         command = commands.add_parser(name, help=text, description=text)
@@ -32,6 +33,7 @@ def main(argv: list[str] | None = None) -> int:
             command.add_argument("-o", "--output", type=Path, help="a folder; default: dist")
         if run is _matrix:
             command.add_argument("-m", "--model", type=Path, help="default: SmolLM2-135M")
+            command.add_argument("--one-host", action="store_true", help="only the installed one")
     args = parser.parse_args(argv)
     args.root = args.root.resolve()
     try:
@@ -84,14 +86,33 @@ def _bundle(args: argparse.Namespace) -> list[str]:
 def _matrix(args: argparse.Namespace) -> list[str]:
     from tabulate import tabulate
 
+    from speculative_llama.upstream import HOSTS, installed_host
     from tools.abi.matrix import run_matrix
+    from tools.hosts.environments import host_environment, install_checkout
     from tools.models import model_file
 
     model = args.model.resolve(strict=True) if args.model else model_file("SmolLM2-135M", "Q8_0")
     runtimes, rows = run_matrix(args.root, model)
     cells = [[name, *(outcome.summary for outcome in row)] for name, row in rows.items()]
-    print(tabulate(cells, ["consumer \\ runtime", *runtimes], "github"))
-    return [outcome.detail for row in rows.values() for outcome in row if not outcome.is_right]
+    host = installed_host().version
+    print(tabulate(cells, [f"{host}: consumer \\ runtime", *runtimes], "github"), "\n", flush=True)
+    problems = [outcome.detail for row in rows.values() for outcome in row if not outcome.is_right]
+    for other in [] if args.one_host else sorted({*HOSTS} - {host}):
+        install_checkout(python := host_environment(other), args.root)
+        again = [
+            python,
+            "-m",
+            "tools.abi",
+            "--root",
+            args.root,
+            "matrix",
+            "--one-host",
+            "-m",
+            model,
+        ]
+        if subprocess.run(again, cwd=ROOT).returncode:
+            problems.append(f"the matrix fails under llama-cpp-python {other}")
+    return problems
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from typing import Any
 import filelock
 
 from speculative_llama._native.runtime import library_path
-from speculative_llama.upstream import cache_folder
+from speculative_llama.upstream import cache_folder, installed_host
 from tools import UnusableInput
 from tools.abi import MANIFESTS, SNAPSHOTS
 from tools.abi.history import git
@@ -29,6 +29,8 @@ class Build:
     binding: Path
     """The folder that holds the package speculative_llama."""
     library: Path
+    serves_host: bool = True
+    """Whether it is for the installed llama-cpp-python."""
 
 
 def working_build(root: Path) -> Build:
@@ -49,8 +51,14 @@ def build_commit(root: Path, commit: str, name: str, *, optimized: bool = True) 
             print(f"Building {name} from commit {commit[:9]}", file=sys.stderr)
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 _build_wheel(root, commit, Path(scratch), settings).rename(folder)
-    [library] = folder.glob("speculative_llama/lib/*speculative.*")
-    return Build(name, folder, library)
+    libraries, host = folder / "speculative_llama/lib", installed_host().version
+    if (libraries / host).exists():
+        libraries /= host
+    library = max(libraries.rglob("*speculative.*"))
+    # Releases before 1.5.1 have one runtime, and name its host in a pin.
+    [metadata] = folder.glob("*.dist-info/METADATA")
+    is_pinned = f"llama-cpp-python=={host}\n" in metadata.read_text(encoding="utf-8")
+    return Build(name, folder, library, is_pinned or library.parent.name == host)
 
 
 def run_python(binding: Path, library: Path, *arguments: str) -> subprocess.CompletedProcess[str]:

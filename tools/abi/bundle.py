@@ -14,7 +14,7 @@ from typing import Any
 from speculative_llama._exports import findings
 from speculative_llama.builds import cmake, cmake_build
 from speculative_llama.llama_server import server_program
-from speculative_llama.upstream import PINNED_VERSION, cache_folder, llama_cpp_source
+from speculative_llama.upstream import cache_folder, installed_host, llama_cpp_source
 from tools import UnusableInput
 from tools.abi.builds import offer, working_build
 from tools.abi.history import package_version, sha256, write_json
@@ -63,7 +63,11 @@ def make_bundle(root: Path, output: Path) -> Path:
 def _install_libraries(root: Path, bundle: Path) -> None:
     ours = [f"-DSPECULATIVE_LLAMA_CPP_SOURCE={llama_cpp_source()}"]
     for source, build, options in [
-        (llama_cpp_source(), cache_folder() / f"any-processor-{PINNED_VERSION}", _ANY_PROCESSOR),
+        (
+            llama_cpp_source(),
+            cache_folder() / f"any-processor-{installed_host().version}",
+            _ANY_PROCESSOR,
+        ),
         (root / "native", root / "build/bundle", ours),
     ]:
         cmake_build(source, build, "all", [*_RELOCATABLE, *options])

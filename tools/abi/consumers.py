@@ -8,8 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import llama_cpp
-
+from speculative_llama._compat import objects
 from speculative_llama._exports.binary import read_images
 from speculative_llama.upstream import llama_cpp_source
 from tools import UnusableInput
@@ -18,7 +17,7 @@ from tools.abi.history import git, has_history, release_commit, write_json
 from tools.abi.snapshot import released_versions, take_snapshot
 from tools.header import Version, read_header
 
-_LLAMA = Path(llama_cpp.llama_cpp._lib._name)
+_LLAMA = Path(objects.library._name)
 _SOURCES = ("native/examples", "native/include")
 
 

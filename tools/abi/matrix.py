@@ -1,7 +1,7 @@
-"""Runs each release's binding and examples on each release's runtime."""
+"""Runs each release's binding and examples on each release's runtime, under the installed host."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +33,17 @@ def run_matrix(root: Path, model: Path) -> tuple[list[str], dict[str, list[Outco
     """The runtimes' names, and a row for each binding and example."""
     builds: dict[str | None, Build] = {v: release_build(root, v) for v in released_versions(root)}
     builds[None] = working_build(root)
-    runtimes = {build: Version.parse(offer(build)["abi"]) for build in builds.values()}
+    runtimes = {
+        build: Version.parse(version or offer(build)["abi"]) for version, build in builds.items()
+    }
     rows = {
         f"Python {binding.name}": [
-            run_pairing(binding, runtime, model, abi.major == own.major)
+            run_pairing(
+                binding,
+                runtime,
+                model,
+                abi.major == own.major and binding.serves_host and runtime.serves_host,
+            )
             for runtime, abi in runtimes.items()
         ]
         for binding, own in runtimes.items()
@@ -45,7 +52,8 @@ def run_matrix(root: Path, model: Path) -> tuple[list[str], dict[str, list[Outco
         scratch = Path(name)
         for version, build in builds.items():
             sources = sources_of(root, version, scratch)
-            for consumer in build_consumers(sources, build, scratch, root / "build/cargo"):
+            linked = replace(build if build.serves_host else builds[None], name=build.name)
+            for consumer in build_consumers(sources, linked, scratch, root / "build/cargo"):
                 rows[consumer.name] = run_consumer(consumer, runtimes, model)
     return [build.name for build in runtimes], rows
 
@@ -67,6 +75,9 @@ def run_consumer(consumer: Consumer, runtimes: dict[Build, Version], model: Path
     refuses it by name."""
     outcomes, plain = [], None
     for runtime, abi in runtimes.items():
+        if not runtime.serves_host:  # the loader refuses it, unless libspeculative-check is asked
+            outcomes.append(Outcome(True, "-", f"{runtime.name} has no runtime for this host"))
+            continue
         fits = abi.major == consumer.abi.major and abi >= consumer.abi
         done = consumer.run(runtime.library, model, _PROMPT, _KIND)
         detail = f"{consumer.name} on runtime {runtime.name}: {done.stdout} {done.stderr[-500:]}"

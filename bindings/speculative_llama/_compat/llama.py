@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import llama_cpp
+import numpy as np
 from llama_cpp.llama_grammar import LlamaGrammar
 
 from speculative_llama._compat.objects import Context, Model, Sampler
@@ -42,6 +43,14 @@ class Internals:
     def context(self) -> Context:
         """Without a word to the hook."""
         return Context(vars(self.llm)["_ctx"])
+
+
+def fit_buffers(llm: llama_cpp.Llama) -> None:
+    """0.3.36 sizes them for the context that was asked for, which llama.cpp rounds up."""
+    if (n_missing := llm._n_ctx - len(llm.input_ids)) > 0:
+        llm.input_ids = np.pad(llm.input_ids, (0, n_missing))
+    if llm._logits_all and len(llm.scores) < llm._n_ctx:
+        llm.scores = np.zeros((llm._n_ctx, llm._n_vocab), np.single)
 
 
 def grammar_text(grammar: LlamaGrammar) -> str:

@@ -20,7 +20,7 @@ from speculative_llama._generation.request import Request
 from speculative_llama._generation.sampling import is_schema
 from speculative_llama._generation.states import enforce_capacity
 from speculative_llama._generation.text import Piece, TextAssembler
-from speculative_llama.errors import ArgumentError
+from speculative_llama.errors import ArgumentError, VersionSkewError
 
 Reply = dict[str, Any]
 # The arguments that `generate` has no use for, or gets in another form.
@@ -148,7 +148,8 @@ class Completion:
         llm = self._llm
         if (key := self._cache_key()) and llm.cache:
             self._decoder.drop_text_of_others(self._request)
-            with contextlib.suppress(KeyError):
+            # A cache on disk may outlast the host that filled it.
+            with contextlib.suppress(KeyError, VersionSkewError):
                 state = llm.cache[key]
                 stored, held = (
                     llm.longest_token_prefix(ids.tolist(), self._tokens)

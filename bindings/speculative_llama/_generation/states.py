@@ -1,8 +1,25 @@
-"""Keeps saved states to what their text needs, and a cache of them within its capacity."""
+"""What we add to `Llama`'s saved states, take from them, and do to a cache of them."""
 
 import llama_cpp
 import numpy as np
 from llama_cpp.llama_cache import LlamaRAMCache
+
+from speculative_llama.errors import VersionSkewError
+from speculative_llama.upstream import installed_host
+
+
+def mark_format(state: llama_cpp.LlamaState) -> None:
+    """llama.cpp's bytes do not say which format they are in."""
+    vars(state)["session_format"] = installed_host().session_format
+
+
+def require_readable(state: llama_cpp.LlamaState) -> None:
+    host = installed_host()
+    if (found := vars(state).get("session_format", host.session_format)) != host.session_format:
+        raise VersionSkewError(
+            f"the state is in llama.cpp's format {found}, and llama-cpp-python {host.version} "
+            f"reads {host.session_format}; evaluate its tokens again, which are in its input_ids"
+        )
 
 
 def trim(state: llama_cpp.LlamaState, has_logits: bool) -> None:

@@ -9,11 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from packaging.specifiers import SpecifierSet
-
 from speculative_llama._native import cdef
 from speculative_llama._native.ffi import ffi, text
-from speculative_llama.upstream import PINNED_VERSION
+from speculative_llama.upstream import HOSTS, NEWEST, host_of, installed_host
 
 _QUERIES = (
     "speculative_struct_size",
@@ -88,7 +86,7 @@ def runtime_remedy() -> str:
 
 def _package_remedy() -> str:
     redirections = ["LLAMA_CPP_LIB_PATH", "LD_PRELOAD", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"]
-    reinstall = f"{_REINSTALL} llama-cpp-python=={PINNED_VERSION}"
+    reinstall = f"{_REINSTALL} llama-cpp-python=={installed_host().version}"
     if names := " ".join(name for name in redirections if os.environ.get(name)):
         return f"unset {names}  # and if that is not enough: {reinstall}"
     return reinstall
@@ -105,9 +103,10 @@ def _check_package(report: Report) -> Path | None:
         return None
     version, library = llama_cpp.__version__, Path(objects.library._name).resolve()
     report.facts["llama-cpp-python"] = f"{version}, which loaded {library}"
-    if not SpecifierSet(f"=={PINNED_VERSION}").contains(version, prereleases=True):
-        gap = f"llama-cpp-python is {version}, and this release was built for {PINNED_VERSION}"
-        report.gaps[gap] = f"{_REINSTALL} llama-cpp-python=={PINNED_VERSION}"
+    if not host_of(version):
+        gap = f"llama-cpp-python is {version}, and this release supports {' and '.join(HOSTS)}"
+        report.gaps[gap] = f"{_REINSTALL} llama-cpp-python=={NEWEST.version}"
+        return None
     return library
 
 

@@ -11,6 +11,7 @@ from speculative_llama import errors
 from speculative_llama._native import cdef
 from speculative_llama._native.ffi import ffi, text
 from speculative_llama._native.handshake import AbiVersion, runtime_remedy, shake_hands
+from speculative_llama.upstream import installed_host
 
 _EXCEPTIONS: dict[int, type[errors.SpeculativeError]] = {
     cdef.SPECULATIVE_ERROR_ARGUMENT: errors.ArgumentError,
@@ -87,7 +88,7 @@ class Runtime:
 
 @functools.cache
 def runtime() -> Runtime:
-    """The library that SPECULATIVE_LIBRARY names, or else the bundled one."""
+    """The library that SPECULATIVE_LIBRARY names, or else the one bundled for this host."""
     return Runtime(library_path())
 
 
@@ -112,7 +113,8 @@ def library_path() -> Path:
     if chosen := os.environ.get("SPECULATIVE_LIBRARY"):
         return Path(chosen).resolve()
     names = {"win32": "speculative.dll", "darwin": "libspeculative.dylib"}
-    return installed(f"lib/{names.get(sys.platform, 'libspeculative.so')}")
+    name = names.get(sys.platform, "libspeculative.so")
+    return installed(f"lib/{installed_host().version}/{name}")
 
 
 def installed(name: str) -> Path:

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from speculative_llama.builds import cmake_build
-from speculative_llama.upstream import PINNED_VERSION, cache_folder, llama_cpp_source
+from speculative_llama.upstream import cache_folder, installed_host, llama_cpp_source
 
 _OPTIONS = (
     "-DCMAKE_BUILD_TYPE=Release",
@@ -17,7 +17,7 @@ _OPTIONS = (
 
 def upstream_tool(name: str) -> Path:
     """The program of a CMake target such as `llama-server`, built for the CPU on first use."""
-    build = cache_folder() / f"tools-{PINNED_VERSION}"
+    build = cache_folder() / f"tools-{installed_host().version}"
     program = build / "bin" / (f"{name}.exe" if sys.platform == "win32" else name)
     if not program.exists():
         print(f"Building {name} in {build}. This takes minutes, once.", file=sys.stderr)

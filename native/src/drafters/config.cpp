@@ -1,6 +1,7 @@
 #include "drafters/config.h"
 
 #include "base/error.h"
+#include "llama/private/differences.h"
 
 #include <functional>
 
@@ -22,6 +23,9 @@ std::string join(const Items &items, const char *separator, NameOf name_of) {
 template <typename Row>
 const Row *find(std::span<const Row> table, const char *Row::*field, std::string_view name,
                 const char *what) {
+    require(!llama_lacks(name), SPECULATIVE_ERROR_INCOMPATIBLE, "the ", what, " '", name,
+            "' needs a newer llama.cpp than " SPECULATIVE_LLAMA_COMMIT
+            "; upgrade llama-cpp-python");
     const auto row = std::ranges::find(table, name, field);
     if (row == table.end()) {
         fail(SPECULATIVE_ERROR_ARGUMENT, "unknown ", what, " '", name, "'; the ", what, "s are ",

@@ -5,6 +5,7 @@
 #include "drafters/llama_cpp/small_model_drafter.h"
 #include "drafters/ngram_cache/cache_drafter.h"
 #include "drafters/planned/planned_drafter.h"
+#include "llama/private/differences.h"
 
 namespace speculative {
 namespace {
@@ -44,11 +45,16 @@ constexpr Kind kKinds[] = {
 } // namespace
 
 std::span<const Kind> all_kinds() {
-    return kKinds;
+    static const std::vector<Kind> offered = [] {
+        std::vector<Kind> kinds(std::begin(kKinds), std::end(kKinds));
+        std::erase_if(kinds, [](const Kind &kind) { return llama_lacks(kind.name); });
+        return kinds;
+    }();
+    return offered;
 }
 
 const Kind &kind_for(DraftModel model) {
-    return *std::ranges::find(kKinds, model, &Kind::model);
+    return *std::ranges::find(all_kinds(), model, &Kind::model);
 }
 
 } // namespace speculative

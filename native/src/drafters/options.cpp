@@ -1,8 +1,10 @@
 #include "drafters/options.h"
 
 #include "base/error.h"
+#include "llama/private/differences.h"
 
 #include <cmath>
+#include <deque>
 #include <iterator>
 
 namespace speculative {
@@ -66,6 +68,16 @@ double parse_number(const std::string &text) {
     return stream >> number && stream.eof() ? number : std::nan("");
 }
 
+std::string without_lacking(const char *kinds) {
+    std::string list;
+    for (const std::string &kind : split(kinds)) {
+        if (!llama_lacks(kind)) {
+            list.append(list.empty() ? "" : ",").append(kind);
+        }
+    }
+    return list;
+}
+
 } // namespace
 
 void OptionSpec::parse(const std::string &value, Options &options) const {
@@ -89,7 +101,21 @@ void OptionSpec::parse(const std::string &value, Options &options) const {
 }
 
 std::span<const OptionSpec> all_options() {
-    return kOptions;
+    static const struct Offered {
+        std::deque<std::string> lists; // of kinds, which the options point to
+        std::vector<OptionSpec> options;
+
+        Offered() {
+            for (const OptionSpec &option : kOptions) {
+                if (!llama_lacks(option.key)) {
+                    options.push_back(option);
+                    options.back().kinds =
+                        lists.emplace_back(without_lacking(option.kinds)).c_str();
+                }
+            }
+        }
+    } offered;
+    return offered.options;
 }
 
 std::vector<std::string> split(std::string_view list) {

@@ -1,7 +1,7 @@
 #include "drafters/pairing.h"
 
 #include "base/error.h"
-#include "llama/private/internals.h"
+#include "llama/private/differences.h"
 
 namespace speculative {
 namespace {

@@ -1,6 +1,7 @@
 #include "llama/context.h"
 
 #include "base/error.h"
+#include "llama/private/differences.h"
 #include "llama/private/internals.h"
 
 #include <algorithm>
@@ -36,7 +37,7 @@ Context::Context(llama_context *context, uint32_t n_outputs_max, uint32_t n_spar
 
 bool Context::stage_zero_state(int32_t index) {
     const llama_embd state{zero_state_.data(), 1, zero_state_.size()};
-    return llama_batch_ext_set_embd_state(staged_.get(), index, state);
+    return stage_state(context_, staged_.get(), index, state);
 }
 
 size_t Context::n_verifiable() const {

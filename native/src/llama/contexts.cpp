@@ -1,6 +1,7 @@
 #include "llama/contexts.h"
 
 #include "base/error.h"
+#include "llama/private/differences.h"
 
 #include <algorithm>
 
@@ -11,7 +12,7 @@ Contexts::Contexts(const speculative_host &host, const std::function<void(Contex
     require(host.draft != host.target, SPECULATIVE_ERROR_ARGUMENT,
             "the draft context is the target context; make a second context");
     require(llama_get_causal_attn(host.target) && !llama_model_has_encoder(target_.model()) &&
-                !target_.takes_state() && llama_get_ctx_other(host.target) == nullptr,
+                !target_.takes_state() && partner_of(host.target) == nullptr,
             SPECULATIVE_ERROR_INCOMPATIBLE,
             "the target is not an ordinary context of a causal language model");
     if (host.draft != nullptr) {
@@ -43,7 +44,7 @@ void Contexts::check_draft_context() const {
     require_room("n_ctx", draft_->n_positions(), target_.n_positions());
     require_room("n_batch", draft_->n_batch(), target_.n_batch());
     require_room("n_seq_max", draft_->n_sequences(), target_.n_sequences());
-    const llama_context *other = llama_get_ctx_other(draft_->raw());
+    const llama_context *other = partner_of(draft_->raw());
     require(other == nullptr || other == target_.raw(), SPECULATIVE_ERROR_INCOMPATIBLE,
             "the draft context was made for another target; set its ctx_other to this one");
 }

@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "kernel/kernel.h"
+#include "llama/private/differences.h"
 #include "llama/private/identity.h"
-#include "llama/private/internals.h"
 #include "llama/tree_layout.h"
 
 #include <algorithm>

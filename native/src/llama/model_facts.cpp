@@ -1,8 +1,9 @@
 #include "llama/model_facts.h"
 
 #include "base/error.h"
+#include "llama/private/differences.h"
+#include "llama/private/internals.h"
 
-#include <array>
 #include <ggml-cpp.h>
 #include <optional>
 
@@ -77,12 +78,6 @@ struct Tensors {
     }
 };
 
-std::string metadata(const llama_model *model, const std::string &key) {
-    std::array<char, 128> value{};
-    llama_model_meta_val_str(model, key.c_str(), value.data(), value.size());
-    return value.data();
-}
-
 } // namespace
 
 ModelFacts ModelFacts::of_file(const char *path) {
@@ -126,23 +121,21 @@ ModelFacts ModelFacts::of_file(const char *path) {
 
 ModelFacts ModelFacts::of_model(const llama_model *model) {
     ModelFacts facts;
-    facts.architecture = metadata(model, "general.architecture");
+    facts.architecture = metadata_of(model, "general.architecture");
     facts.n_layers = llama_model_n_layer(model);
     facts.width = llama_model_n_embd(model);
     facts.output_width = llama_model_n_embd_out(model);
     facts.n_vocab = llama_vocab_n_tokens(llama_model_get_vocab(model));
-    const std::string n_experts = metadata(model, facts.architecture + ".expert_count");
+    const std::string n_experts = metadata_of(model, facts.architecture + ".expert_count");
     facts.has_experts = !n_experts.empty() && n_experts != "0";
     facts.has_mtp = llama_model_n_layer_nextn(model) > 0;
-    const int32_t *layers = llama_model_target_layer_ids(model);
-    facts.target_layers.assign(layers, layers + llama_model_target_layer_ids_n(model));
-    const std::string target_width = metadata(model, facts.architecture + ".target_hidden_size");
+    facts.target_layers = target_layers_of(model);
+    const std::string target_width = metadata_of(model, facts.architecture + ".target_hidden_size");
     facts.target_width = target_width.empty() ? facts.width : std::stoll(target_width);
-    const std::string block_size = metadata(model, "dflash.block_size");
+    const std::string block_size = metadata_of(model, "dflash.block_size");
     facts.block_size = block_size.empty() ? kUpstreamBlockSize : std::stoll(block_size);
-    facts.is_complete =
-        llama_vocab_mask(llama_model_get_vocab(model)) != LLAMA_TOKEN_NULL &&
-        (llama_model_dflash_variant(model) != LLAMA_DFLASH_VARIANT_DSPARK || !block_size.empty());
+    facts.is_complete = llama_vocab_mask(llama_model_get_vocab(model)) != LLAMA_TOKEN_NULL &&
+                        (!is_dspark(model) || !block_size.empty());
     return facts;
 }
 

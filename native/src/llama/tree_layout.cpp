@@ -22,7 +22,7 @@ size_t usable_spares(const Context &context) {
 } // namespace
 
 bool rows_are_cheap(const llama_model *model) {
-    return kernel_covers_weights(model) || llama_supports_gpu_offload();
+    return kernel_covers_weights(model) || is_wholly_offloaded(model);
 }
 
 uint32_t branch_sequences_for(const llama_model *model, uint32_t n_wanted) {

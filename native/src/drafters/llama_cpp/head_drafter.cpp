@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "llama/model_facts.h"
+#include "llama/private/differences.h"
 #include "llama/trial_decode.h"
 
 #include <algorithm>
@@ -14,7 +15,7 @@ HeadDrafter::HeadDrafter(const Config &config, const Kind &kind,
     : ModelDrafter(config, kind, environment), lag_(kind.model == DraftModel::eagle3 ? 1 : 0),
       lacks_last_state_(context_.n_sequences()) {
     // llama.cpp goes by the model, whichever DFlash kind is named.
-    if (llama_model_dflash_variant(context_.model()) == LLAMA_DFLASH_VARIANT_LILICORR) {
+    if (is_lilicorr(context_.model())) {
         // It decodes a whole block however short the draft, and aborts if that must be split.
         const int64_t block = ModelFacts::of_model(context_.model()).block_size;
         require(std::cmp_less_equal(block, context_.n_verifiable()), SPECULATIVE_ERROR_INCOMPATIBLE,

@@ -1,13 +1,65 @@
 #include "llama/private/common_speculative.h"
 
 #include "base/error.h"
+#include "llama/private/differences.h"
 
 #include <common/log.h>
 #include <common/speculative.h>
 #include <mutex>
 
+#if SPECULATIVE_LLAMA_MAJOR < 1
+// Its header has neither the check of vocabularies nor MTP's state.
+#include <common/speculative.cpp>
+#endif
+
 namespace speculative {
 namespace {
+
+#if SPECULATIVE_LLAMA_MAJOR >= 1
+
+void choose_kind(common_params_speculative &params, const CommonSpeculative::Options &options) {
+    params.draft.probabilistic = options.is_probabilistic;
+}
+
+void ask_for_odds(common_speculative_draft_params &params, const DraftRequest &request,
+                  std::vector<std::vector<llama_token_data>> &odds) {
+    params.result_q = request.sampling.temperature > 0 ? &odds : nullptr;
+    params.temp = request.sampling.temperature;
+    params.seed = request.sampling.seed;
+}
+
+std::span<uint8_t> unlisted_state(common_speculative & /*speculative*/, SeqId /*seq*/) {
+    return {};
+}
+
+#else
+
+// This llama.cpp takes the name's word for a DFlash head's variant.
+void choose_kind(common_params_speculative &params, const CommonSpeculative::Options &) {
+    common_speculative_type &type = params.types[0];
+    if (type == COMMON_SPECULATIVE_TYPE_DRAFT_DFLASH ||
+        type == COMMON_SPECULATIVE_TYPE_DRAFT_DSPARK) {
+        const bool has_markov_head = is_dspark(llama_get_model(params.draft.ctx_dft));
+        require(has_markov_head || type == COMMON_SPECULATIVE_TYPE_DRAFT_DFLASH,
+                SPECULATIVE_ERROR_INCOMPATIBLE, "the head is not a DSpark head; use draft-dflash");
+        type = has_markov_head ? COMMON_SPECULATIVE_TYPE_DRAFT_DSPARK : type;
+    }
+}
+
+void ask_for_odds(common_speculative_draft_params &, const DraftRequest &,
+                  std::vector<std::vector<llama_token_data>> &) {}
+
+std::span<uint8_t> unlisted_state(common_speculative &speculative, SeqId seq) {
+    for (const auto &kind : speculative.impls) {
+        if (kind->type == COMMON_SPECULATIVE_TYPE_DRAFT_MTP) {
+            auto &row = static_cast<common_speculative_impl_draft_mtp &>(*kind).pending_h[seq];
+            return {reinterpret_cast<uint8_t *>(row.data()), row.size() * sizeof(float)};
+        }
+    }
+    return {};
+}
+
+#endif
 
 void set_map(common_params_speculative_ngram_map &map, int32_t size_n, int32_t size_m,
              int32_t min_hits) {
@@ -25,7 +77,7 @@ common_params_speculative make_params(const CommonSpeculative::Options &options,
     params.draft.n_max = static_cast<int32_t>(setup.n_max);
     params.draft.n_min = options.draft_n_min;
     params.draft.p_min = options.draft_p_min;
-    params.draft.probabilistic = options.is_probabilistic;
+    choose_kind(params, options);
     // It would need output limits on the draft context that a host cannot be held to.
     params.draft.backend_sampling = false;
     set_map(params.ngram_simple, options.ngram_simple_size_n, options.ngram_simple_size_m, 1);
@@ -110,9 +162,7 @@ const Tokens &CommonSpeculative::draft(const DraftRequest &request, size_t posit
     params.id_last = last;
     params.prompt = lookup_ ? &request.history : &no_history;
     params.result = &result_;
-    params.result_q = request.sampling.temperature > 0 ? &upstream_->distributions : nullptr;
-    params.temp = request.sampling.temperature;
-    params.seed = request.sampling.seed;
+    ask_for_odds(params, request, upstream_->distributions);
     common_speculative_draft(upstream_->speculative.get());
     return result_;
 }
@@ -132,12 +182,17 @@ void CommonSpeculative::accept(SeqId seq, size_t n_accepted) {
 }
 
 std::vector<uint8_t> CommonSpeculative::state(SeqId seq) const {
-    std::vector<uint8_t> bytes;
+    const auto unlisted = unlisted_state(*upstream_->speculative, seq);
+    std::vector<uint8_t> bytes(unlisted.begin(), unlisted.end());
     common_speculative_get_state(upstream_->speculative.get(), seq, bytes);
     return bytes;
 }
 
 void CommonSpeculative::set_state(SeqId seq, const std::vector<uint8_t> &state) {
+    const auto unlisted = unlisted_state(*upstream_->speculative, seq);
+    if (unlisted.size() == state.size()) {
+        std::ranges::copy(state, unlisted.begin());
+    }
     common_speculative_set_state(upstream_->speculative.get(), seq, state);
 }
 

@@ -1,5 +1,7 @@
 #include "llama/private/graph_shelf.h"
 
+#include "llama/model_facts.h"
+#include "llama/private/differences.h"
 #include "llama/private/identity.h"
 #include "llama/private/internals.h"
 
@@ -36,7 +38,7 @@ template struct GraphMembersReader<
 namespace {
 
 constexpr size_t kMostRows = 8;
-constexpr size_t kMostBytes = size_t{12} << 20U;
+constexpr size_t kMostBytes = size_t{16} << 20U;
 
 // Members that libllama exports on Linux and macOS, though no header promises it.
 struct Exports {
@@ -71,6 +73,12 @@ std::vector<ggml_backend_t> backends_of(ggml_backend_sched_t scheduler) {
 bool is_synchronous(ggml_backend_t backend) {
     const auto type = ggml_backend_dev_type(ggml_backend_get_device(backend));
     return type == GGML_BACKEND_DEVICE_TYPE_CPU || type == GGML_BACKEND_DEVICE_TYPE_ACCEL;
+}
+
+// A large dense model's step would gain too little for the memory.
+bool has_short_steps(const llama_model *model) {
+    constexpr uint64_t kMostWeights = 1'000'000'000;
+    return llama_model_n_params(model) < kMostWeights || ModelFacts::of_model(model).has_experts;
 }
 
 bool can_borrow_graphs(llama_context &context) {
@@ -110,9 +118,9 @@ struct GraphShelf::Graph {
         std::swap(built, own.built);
     }
 
-    // With the tensors' descriptions, and about as much again for the scheduler's tables.
+    // With the tensors' descriptions, and about three times as much for the scheduler's tables.
     size_t n_bytes() const {
-        size_t total = 2 * ggml_used_mem(graph->get_ctx());
+        size_t total = 4 * ggml_used_mem(graph->get_ctx());
         for (ggml_backend_t backend : backends_of(scheduler.get())) {
             total += ggml_backend_sched_get_buffer_size(scheduler.get(), backend);
         }
@@ -121,7 +129,10 @@ struct GraphShelf::Graph {
 };
 
 GraphShelf::GraphShelf(llama_context *context)
-    : context_(context), most_rows_(can_borrow_graphs(*context) ? kMostRows : 0) {}
+    : context_(context),
+      most_rows_(has_short_steps(llama_get_model(context)) && can_borrow_graphs(*context)
+                     ? kMostRows
+                     : 0) {}
 
 GraphShelf::~GraphShelf() = default;
 
@@ -131,7 +142,7 @@ GraphShelf::Graph *GraphShelf::graph_for(Shape shape) {
     }
     const GraphMembers own = graph_members_of(*context_);
     const llama_cparams &parameters = parameters_of(context_);
-    if (own.awaits_reserve || own.keeps_to_graph) {
+    if (own.awaits_reserve || own.keeps_to_graph || is_warming_up(context_)) {
         return nullptr;
     }
     // Nothing reads this field between resets, so our mark in it shows that there has been none.

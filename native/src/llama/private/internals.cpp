@@ -1,8 +1,10 @@
 #include "llama/private/internals.h"
 
+#include "llama/private/identity.h"
+
 #include <array>
 #include <src/llama-context.h>
-#include <src/llama-ext.h>
+
 #include <src/llama-memory.h>
 #include <string_view>
 #include <typeinfo>
@@ -34,33 +36,21 @@ bool is_plain_cache(llama_memory_t memory) {
     return name.size() >= kName.size() && name.substr(name.size() - kName.size()) == kName;
 }
 
-// llama.cpp allows 8 nodes for each tensor, rounded up to about a power of two. Granite's mixture
-// of 24 layers gains little by that rounding, and has no room for the rotations that come with
-// quantised keys and values. They only lessen the cache's error, so that model goes without them.
-void keep_graph_in_room(llama_model *model, const llama_context_params &params) {
-    const auto is_float = [](ggml_type type) {
-        return type == GGML_TYPE_F32 || type == GGML_TYPE_F16 || type == GGML_TYPE_BF16;
-    };
-    std::array<char, 8> n_layers{};
-    llama_model_meta_val_str(model, "granitemoe.block_count", n_layers.data(), n_layers.size());
-    if (!is_float(params.type_k) && !is_float(params.type_v) &&
-        std::string_view(n_layers.data()) == "24") {
-        llama_model_set_attn_rot(model, false);
-    }
+std::string metadata_of(const llama_model *model, const std::string &key) {
+    std::array<char, 128> value{};
+    llama_model_meta_val_str(model, key.c_str(), value.data(), value.size());
+    return value.data();
 }
 
-// The architectures whose graphs in src/models/ set t_layer_inp.
-constexpr std::string_view kRecordLayerInputs =
-    " "
-    "bailingmoe3 clover_moe deepseek4 deepseek41 flint gemma4 gpt-oss granite granite_swa "
-    "granitehybrid granitemoe graniteswitch hunyuan-dense hunyuan_vl k2-horizon lfm2 lfm2moe "
-    "lfm3 llama llama-embed maion-coder mimo2 minicpm minimax-01 minimax-m2 minimax-m3 "
-    "mistral-large4 muse-glimmer muse-spark nanbeige nemotron_h nemotron_h_moe "
-    "qwen3 qwen35 qwen35moe qwen3moe qwen3next qwen3tts qwen3vl qwen4exp ricursive "
-    "sensenova_u1 zaya1 ";
-
-bool records_layer_inputs(const std::string &architecture) {
-    return kRecordLayerInputs.find(" " + architecture + " ") != std::string_view::npos;
+bool is_wholly_offloaded(const llama_model *model) {
+    ggml_backend_dev_t (*device_of)(const llama_model *, int) = nullptr;
+    find_in_llama(device_of, "_ZNK11llama_model9dev_layerEi");
+    if (device_of == nullptr) {
+        return llama_supports_gpu_offload(); // all that Windows can be asked
+    }
+    // llama.cpp offloads from the last layer down. A vocabulary alone has no layers.
+    return llama_model_n_params(model) > 0 && llama_model_n_layer(model) > 0 &&
+           ggml_backend_dev_type(device_of(model, 0)) != GGML_BACKEND_DEVICE_TYPE_CPU;
 }
 
 } // namespace speculative

@@ -13,11 +13,11 @@ const llama_cparams &parameters_of(const llama_context *context);
 // cannot be asked.
 bool is_plain_cache(llama_memory_t memory);
 
-// Call it before a context is made, or llama.cpp may abort on a graph that outgrows its room.
-void keep_graph_in_room(llama_model *model, const llama_context_params &params);
+// Cut short at 127 bytes, and empty if the key is missing.
+std::string metadata_of(const llama_model *model, const std::string &key);
 
-// Whether a head may read this architecture's layers. llama.cpp aborts on any other.
-bool records_layer_inputs(const std::string &architecture);
+// Whether every layer is on a device other than the CPU.
+bool is_wholly_offloaded(const llama_model *model);
 
 // The most rows of a batch that may have logits. llama.cpp aborts beyond, and cannot be asked.
 uint32_t n_outputs_allowed(const llama_context *context);

@@ -1,0 +1,1 @@
+"""Other releases of llama-cpp-python than the installed one: their environments, and a trial."""
