@@ -6,6 +6,7 @@ import llama_cpp
 import pytest
 
 from tests.llama.setups import EXACT_CACHE, greedy, text_of
+from tests.models.language import CYCLE_TOKENS
 from tests.support import PROFILE, assert_speculated, draft_context, speculative
 
 
@@ -70,14 +71,18 @@ TOO_DEAR = "1=100 2=20000 4=40000 8=80000"
 
 @pytest.mark.parametrize("model", ["dense", "hybrid"])
 def test_a_stored_profile_that_is_wrong_is_replaced(stored, model):
-    expected = text_of(greedy(speculative(model, "none", **EXACT_CACHE), max_tokens=200))
+    def answer(llm):
+        """The audit's own batches have right and wrong guesses, whatever is measured after it."""
+        return text_of(llm([*CYCLE_TOKENS] * 2, max_tokens=200, temperature=0.8, seed=1))
+
+    expected = answer(speculative(model, "none", **EXACT_CACHE))
     while not stored():
         speculative(model, cost_profile=None, **EXACT_CACHE)
     stored()[0].write_text(TOO_DEAR)
     llm = speculative(model, cost_profile=None, **EXACT_CACHE)
     wrong = llm.speculative_info.profile
     for _ in range(3):
-        assert text_of(greedy(llm, max_tokens=200)) == expected
+        assert answer(llm) == expected
     assert wrong != llm.speculative_info.profile == stored()[0].read_text()
     assert_speculated(llm.speculative_totals)
 

@@ -1,6 +1,7 @@
 """`auto` stays near plain's cost, priced from counts by the profile that it was given."""
 
 import ctypes
+import itertools
 import random
 
 import llama_cpp
@@ -85,3 +86,17 @@ def test_a_drafter_that_is_right_is_used_unless_it_is_slow(setup, drafter_calls)
     cost = relative_cost(setup, drafter_calls, 2, n_tokens=30)
     assert drafter_calls
     assert cost < relative_cost(Setup(setup.model, "suffix"), drafter_calls, 2, n_tokens=30) - 0.1
+
+
+@isolated
+def test_a_request_stakes_little_more_than_it_has_won():
+    """With a mixture's costs, three guesses add nearly a step, and 31 only five."""
+    llm = Setup("dense").load(cost_profile="1=100 2=145 3=165 4=195 8=270 16=360 32=590")
+    prompt = [1, *CYCLE_TOKENS * 3]
+    for _ in range(2):  # the second knows the whole answer from the first
+        llm.reset()
+        drafted = []
+        for _ in itertools.islice(llm.generate(prompt, temp=0), 100):
+            drafted.append(llm.speculative_totals.drafted)
+    sizes = [after - before for before, after in itertools.pairwise(drafted) if after > before]
+    assert sizes[0] <= 3 and sizes[1] < 16 < max(sizes)

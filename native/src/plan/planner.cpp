@@ -8,6 +8,9 @@ namespace {
 // Costs and chances are both estimates: a draft must promise this much more to be worth the risk.
 constexpr double kCaution = 0.03;
 
+// Whatever they cost, or nothing could be won where only a whole tile of rows pays.
+constexpr size_t kAlwaysAllowed = 3;
+
 } // namespace
 
 Planner::Planner(const CostProfile &profile, const Options &setting)
@@ -38,6 +41,9 @@ void Planner::start(size_t position, size_t limit, double n_draft_steps) {
     single_ = costs_[n_other_rows_] + first_extra_;
     spent_ = n_draft_steps * draft_step();
     limit_ = std::min(limit, max_guesses_);
+    while (limit_ > std::max(n_insisted_, kAlwaysAllowed) && cost(limit_) - cost(0) > most_stake_) {
+        --limit_;
+    }
     size_ = best_size_ = 0;
     expected_ = static_cast<double>(1 + n_other_rows_);
     last_chance_ = 1;

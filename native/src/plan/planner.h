@@ -2,6 +2,7 @@
 
 #include "plan/cost_profile.h"
 
+#include <cmath>
 #include <vector>
 
 namespace speculative {
@@ -24,6 +25,9 @@ class Planner {
     // The following steps verify at least so many guesses, if there are any.
     void insist_on(size_t n_guesses) { n_insisted_ = n_guesses; }
 
+    // Beyond the first few, the guesses of the following steps add at most this to their cost.
+    void limit_stake(double most) { most_stake_ = most; }
+
     // What a step alone would take.
     double nanoseconds(size_t position, size_t n_guesses) const;
 
@@ -37,6 +41,7 @@ class Planner {
     void offer(double chance);
 
     size_t best_size() const { return best_size_; }
+    double best_stake() const { return cost(best_size_) - cost(0); }
     double best_rate() const { return best_rate_; }
 
     // The following decodes of the draft context take this share of what the profile says.
@@ -61,6 +66,7 @@ class Planner {
 
     size_t n_other_rows_ = 0;
     size_t n_insisted_ = 0;
+    double most_stake_ = HUGE_VAL;
     double first_extra_ = 0;
     double row_extra_ = 0;
     double single_ = 1;

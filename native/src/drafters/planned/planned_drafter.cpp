@@ -72,6 +72,7 @@ void PlannedDrafter::enter_scope(SeqId seq, const SharedScope &scope) {
 }
 
 void PlannedDrafter::open_request(SeqId seq, const Request &request) {
+    sequences_[seq]->winnings = {};
     for (const auto &source : sequences_[seq]->sources) {
         source->open_request(request);
     }
@@ -125,6 +126,7 @@ void PlannedDrafter::draft(const DraftRequest &request, Draft &draft) {
         planner_.start(request.history.size(), std::max(request.limit, request.tree.n_guesses));
         draft = own.search.grow(own.sources, own.acceptance, planner_, request);
         draft.truncate(planner_.best_size());
+        own.winnings.stake(planner_.best_stake());
     };
     own.search.follow(request.history, root, own.sources, own.acceptance);
     const auto wish = audit_ != nullptr ? audit_->wish() : CostAudit::Wish::none;
@@ -132,6 +134,7 @@ void PlannedDrafter::draft(const DraftRequest &request, Draft &draft) {
         return;
     }
     planner_.share_with(request.n_other_rows);
+    planner_.limit_stake(own.winnings.most_to_stake());
     planner_.insist_on(wish == CostAudit::Wish::batch ? CostAudit::kBatch : 0);
     search();
     if (wish == CostAudit::Wish::batch) {
@@ -144,7 +147,10 @@ void PlannedDrafter::draft(const DraftRequest &request, Draft &draft) {
     }
 }
 
-void PlannedDrafter::accept(SeqId seq, const Tokens &history, size_t n_accepted, bool /*own*/) {
+void PlannedDrafter::accept(SeqId seq, const Tokens &history, size_t n_accepted, bool own) {
+    if (own) {
+        sequences_[seq]->winnings.settle(n_accepted);
+    }
     if (used_model_ != nullptr) {
         used_model_->accept(seq, history, n_accepted, false);
     }

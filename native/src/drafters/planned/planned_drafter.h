@@ -3,6 +3,7 @@
 #include "drafters/drafter.h"
 #include "plan/cost_audit.h"
 #include "plan/draft_search.h"
+#include "plan/winnings.h"
 
 namespace speculative {
 
@@ -31,6 +32,7 @@ class PlannedDrafter : public Drafter {
         Sources sources;
         DraftSearch search;
         std::optional<size_t> output_start{}; // of what the sources have yet to learn
+        Winnings winnings{};
     };
 
     Options options_;
