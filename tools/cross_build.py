@@ -17,6 +17,13 @@ from tools.header import read_header
 _UNOPTIMISED = "-O0 -g0 -DNDEBUG -fno-sanitize=undefined"
 
 
+# For MinGW, llama.cpp exports every symbol. zig's own start-up code must not be among them.
+_NO_STARTUP_EXPORTS = r"""
+__asm__(".section .drectve\n"
+        ".ascii \" -exclude-symbols:atexit,_CRT_INIT,__mingw_module_is_dll\"\n.text");
+"""
+
+
 @dataclass(frozen=True)
 class Platform:
     zig_target: str
@@ -46,6 +53,10 @@ class Platform:
         parts = ("COMMON", "TOOLS", "TESTS", "EXAMPLES", "APP")
         off = ["GGML_NATIVE", "GGML_OPENMP", *(f"LLAMA_BUILD_{part}" for part in parts)]
         options = ["-DBUILD_SHARED_LIBS=ON", *(f"-D{name}=OFF" for name in off)]
+        if self.system == "Windows":
+            (source := self.tool("cc").with_name("exports.c")).write_text(_NO_STARTUP_EXPORTS)
+            subprocess.run([self.tool("cc"), "-c", source, "-o", f"{source}.obj"], check=True)
+            options.append(f"-DCMAKE_SHARED_LINKER_FLAGS={source}.obj")
         self._build(llama_cpp_source(), build, "llama", *options)
         return build / "bin"
 

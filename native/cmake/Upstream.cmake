@@ -7,6 +7,10 @@ add_library(llama_headers INTERFACE)
 target_include_directories(llama_headers SYSTEM INTERFACE
     "${llama_source}" "${llama_source}/include" "${llama_source}/ggml/include")
 
+if(WIN32)
+    set(exported "__declspec(dllexport) ")
+endif()
+
 # The C functions that some files declare or define, on lines that start as `pattern` says.
 function(list_functions result pattern)
     set(names "")
@@ -28,6 +32,7 @@ function(write_bodies file header pattern)
     string(REGEX REPLACE "//[^\n]*" "" text "${text}")
     string(REGEX MATCHALL "\n${pattern}[^;{]*\\)" bodies "${text}")
     list(TRANSFORM bodies REPLACE " = [^,)]+" "")
+    list(TRANSFORM bodies REPLACE "LLAMA_API " "${exported}LLAMA_API ")
     list(JOIN bodies " { std::abort(); }" source)
     file(CONFIGURE OUTPUT "${file}" CONTENT
         "#include <${header}>\n#include <cstdlib>\n${source} { std::abort(); }\n")
@@ -38,9 +43,6 @@ endfunction()
 set(imports "${CMAKE_CURRENT_BINARY_DIR}/imports")
 add_library(llama_imports INTERFACE)
 function(add_import_library name)
-    if(WIN32)
-        set(exported "__declspec(dllexport) ")
-    endif()
     list(TRANSFORM ARGN REPLACE "(.+)" "${exported}void \\1(void) {}")
     list(JOIN ARGN "\n" source)
     file(CONFIGURE OUTPUT "${imports}/${name}.c" CONTENT "${source}\n")
