@@ -57,7 +57,7 @@ target_link_libraries(speculative PRIVATE speculative_kernel llama_common llama_
 target_compile_options(speculative PRIVATE ${warnings})
 
 set(exports "${PROJECT_SOURCE_DIR}/exports/speculative")
-set_target_properties(speculative PROPERTIES LINK_DEPENDS "${exports}.map")
+set_target_properties(speculative PROPERTIES C_VISIBILITY_PRESET hidden LINK_DEPENDS "${exports}.map")
 if(WIN32)
     target_sources(speculative PRIVATE "${exports}.def")
     target_compile_definitions(speculative PRIVATE NOMINMAX)

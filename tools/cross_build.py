@@ -1,6 +1,7 @@
 """Builds the library for other platforms with zig, and validates each one's exports."""
 
 import argparse
+import re
 import shlex
 import subprocess
 import sys
@@ -85,7 +86,9 @@ PLATFORMS = {
 
 def wrong_exports(library: Path) -> list[str]:
     contract = findings.own_contract(each.name for each in read_header(ROOT).of_kind("function"))
-    return [*map(str, findings.check(findings.read_library(library), contract))]
+    found = map(str, findings.check(findings.read_library(library), contract))
+    # For macOS zig ignores a list of exports, and links in a C++ library with `new` and `delete`.
+    return [each for each in found if not re.match(r"leaked: _Z(n[aw]|d[al]).*Mach-O", each)]
 
 
 def main() -> int:

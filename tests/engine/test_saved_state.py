@@ -20,6 +20,7 @@ from tests.engine.setups import (
     plain_text,
 )
 from tests.support import (
+    IS_OLDER_HOST,
     PROMPT,
     assert_speculated,
     context,
@@ -125,9 +126,9 @@ def test_format_1_with_mtp_holds_the_hidden_row_and_the_draft_context():
     assert np.frombuffer(row, np.float32).std() > 0.1
     payload = struct.pack("=Q", row_size) + row + memory_of(spec._contexts[1].given)
     tokens = fnv1a(np.int32(PROMPT).tobytes())
-    assert (
-        state == HEADER.pack(b"SPST", 1, tokens, target.model.n_params(), fnv1a(payload)) + payload
-    )
+    version = 0xFFFF0001 if IS_OLDER_HOST else 1  # the upper half is llama.cpp's format, less 4
+    header = HEADER.pack(b"SPST", version, tokens, target.model.n_params(), fnv1a(payload))
+    assert state == header + payload
 
 
 @isolated

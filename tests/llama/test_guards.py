@@ -5,10 +5,16 @@ import random
 import pytest
 from llama_cpp import GGML_TYPE_Q8_0, LLAMA_POOLING_TYPE_MEAN, Llama, LlamaGrammar
 
-from speculative_llama import ArgumentError, BusyError, CallOrderError, SpeculativeLlama
+from speculative_llama import (
+    ArgumentError,
+    BusyError,
+    CallOrderError,
+    IncompatibleError,
+    SpeculativeLlama,
+)
 from speculative_llama.upstream import llama_cpp_source
 from tests.llama.setups import PROMPT, Setup, assert_same, greedy, reference, witnessed
-from tests.support import SETTINGS, isolated, speculative
+from tests.support import IS_OLDER_HOST, SETTINGS, isolated, needs_newer_host, speculative
 from tools.models.byte_vocabulary import VOCABULARY_SIZE
 
 
@@ -54,6 +60,7 @@ def test_a_mistake_is_an_error(mistake):
 
 
 @pytest.mark.parametrize("kinds", ["auto", "suffix"])
+@needs_newer_host
 @isolated
 def test_a_pooling_context_refuses_to_generate(kinds):
     llm = Setup("dense", kinds).load(embedding=True, pooling_type=LLAMA_POOLING_TYPE_MEAN)
@@ -113,8 +120,12 @@ def test_a_completion_spells_each_token_once(monkeypatch):
 
 
 @isolated
-def test_granite_runs_with_quantised_keys_and_values():
+def test_granite_runs_with_quantised_keys_and_values(monkeypatch):
     """Its graph then outgrows what llama.cpp reserves, in the target's context and the draft's."""
     quantised = {"type_k": GGML_TYPE_Q8_0, "type_v": GGML_TYPE_Q8_0}
+    if IS_OLDER_HOST:
+        with pytest.raises(IncompatibleError, match="LLAMA_ATTN_ROT_DISABLE=1"):
+            speculative("granite", flash_attn=True, **quantised)
+        monkeypatch.setenv("LLAMA_ATTN_ROT_DISABLE", "1")
     llm = speculative("granite", draft="granite", flash_attn=True, **quantised)
     assert llm.create_completion(PROMPT, max_tokens=8, seed=1)["usage"]["completion_tokens"] >= 8

@@ -4,7 +4,7 @@ import pytest
 
 from speculative_llama import ArgumentError, FileError, IncompatibleError, SpeculativeLlama
 from tests.models import model_path
-from tests.support import isolated, speculative
+from tests.support import isolated, needs_newer_host, speculative
 
 
 @pytest.mark.parametrize(
@@ -68,6 +68,7 @@ def test_an_unreadable_draft_file_is_named(tmp_path, content):
         SpeculativeLlama(model_path("dense"), draft_model_path=path, verbose=False)
 
 
+@needs_newer_host
 @isolated
 def test_auto_passes_over_mtp_layers_that_the_file_only_announces():
     assert "draft-mtp" not in speculative("hybrid-mtp-stripped").speculative_info.kinds

@@ -1,6 +1,7 @@
 #include "llama/rollback.h"
 
 #include "base/error.h"
+#include "llama/private/differences.h"
 #include "llama/trial_decode.h"
 
 #include <algorithm>
@@ -47,6 +48,7 @@ size_t Rollback::bound() const {
 }
 
 void Rollback::mark(SeqId seq, bool in_steps) {
+    checkpoints_[seq].precedes_batch |= !in_steps;
     // Snapshots only reach into the last batch.
     if (type_ == SPECULATIVE_ROLLBACK_WHOLE ||
         (type_ == SPECULATIVE_ROLLBACK_BOUNDED && in_steps)) {
@@ -101,13 +103,15 @@ void Rollback::make_copyable() {
 
 size_t Rollback::undo(SeqId seq, size_t n_tokens) {
     const size_t n_marked = std::exchange(checkpoints_[seq].n_tokens, 0);
+    const bool may_remove = std::exchange(checkpoints_[seq].precedes_batch, false) ||
+                            type_ != SPECULATIVE_ROLLBACK_BOUNDED || llama_counts_snapshots();
     const size_t n_held = context_.n_held(seq);
     if (n_tokens >= n_held && n_held > 0 && type_ == SPECULATIVE_ROLLBACK_BOUNDED) {
         return n_tokens;
     }
     Snapshots &snapshots = snapshots_[seq];
     const bool moved = std::exchange(snapshots, {}).moved_at == n_held && n_held > 0;
-    if (!moved && remove(seq, n_tokens)) {
+    if (may_remove && !moved && remove(seq, n_tokens)) {
         snapshots.undone_at = type_ == SPECULATIVE_ROLLBACK_BOUNDED ? n_tokens : 0;
         return n_tokens;
     }

@@ -18,7 +18,10 @@ class Rollback {
     // Call before decoding tokens that may be taken back: in one batch, or else `in_steps`.
     void mark(SeqId seq, bool in_steps);
     // Drops the mark, after which the memory may change in any way.
-    void unmark(SeqId seq) { checkpoints_[seq].n_tokens = 0; }
+    void unmark(SeqId seq) {
+        checkpoints_[seq].n_tokens = 0;
+        checkpoints_[seq].precedes_batch = false;
+    }
 
     // Whether a batch of several sequences can cost another its snapshots. Mark such a sequence
     // `in_steps`, and report those batches.
@@ -36,6 +39,7 @@ class Rollback {
     struct Checkpoint {
         size_t n_tokens = 0;
         std::vector<uint8_t> state;
+        bool precedes_batch = false; // the mark was for one batch, which has left snapshots
     };
 
     // Each holds while the sequence has that many tokens.

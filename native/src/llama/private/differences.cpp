@@ -56,6 +56,10 @@ bool llama_lacks(std::string_view /*name*/) {
     return false;
 }
 
+bool llama_counts_snapshots() {
+    return true;
+}
+
 bool is_dspark(const llama_model *model) {
     return llama_model_dflash_variant(model) == LLAMA_DFLASH_VARIANT_DSPARK;
 }
@@ -83,6 +87,10 @@ bool is_warming_up(const llama_context * /*context*/) {
 
 bool llama_lacks(std::string_view name) {
     return name == "draft-dflash2" || name == "draft-lilicorr" || name == "draft_sampling";
+}
+
+bool llama_counts_snapshots() {
+    return false;
 }
 
 bool is_dspark(const llama_model *model) {

@@ -11,6 +11,10 @@ namespace speculative {
 // Whether a kind or an option of ours needs a newer llama.cpp.
 bool llama_lacks(std::string_view name);
 
+// Whether llama.cpp refuses to take back more of a recurrent state than its last batch left
+// snapshots for. If not, it reports success with a wrong state.
+bool llama_counts_snapshots();
+
 // Two variants of a DFlash head.
 bool is_dspark(const llama_model *model);
 bool is_lilicorr(const llama_model *model);

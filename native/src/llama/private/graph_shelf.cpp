@@ -102,7 +102,7 @@ struct GraphShelf::Graph {
     llm_graph_result *built = nullptr;
 
     Graph(const GraphMembers &own, bool op_offload) {
-        const int64_t max_nodes = exports().max_nodes(own.graph.get());
+        const int64_t max_nodes = exports().max_nodes(&own.reserve);
         void *memory = operator new(sizeof(llm_graph_result));
         exports().construct(memory, max_nodes);
         graph.reset(static_cast<llm_graph_result *>(memory));
