@@ -93,7 +93,16 @@ print(json.dumps([llama_cpp.__version__, info.llama_cpp_commit, str(info.path)])
 @pytest.mark.parametrize("version", HOSTS)
 def test_the_engine_the_class_and_the_kernel_pass_their_tests(version):
     folders = [f"tests/{name}" for name in ("compat", "engine", "hosts", "kernel", "llama")]
-    done = run(installed(version), "-m", "pytest", "-q", "-n2", "--dist=loadfile", *folders)
+    done = run(
+        installed(version),
+        "-m",
+        "pytest",
+        "-q",
+        "--disable-warnings",
+        "-n2",
+        "--dist=loadfile",
+        *folders,
+    )
     assert done.returncode == 0, done.stdout[-6000:]
 
 

@@ -12,7 +12,7 @@ add_executable(properties attention_properties.cpp other_properties.cpp product_
     properties.cpp)
 target_compile_features(properties PRIVATE cxx_std_20)
 get_directory_property(llama_major DIRECTORY ../../native DEFINITION llama_major)
-target_compile_definitions(properties PRIVATE HAS_CELL_LISTS=${llama_major})
+target_compile_definitions(properties PRIVATE LLAMA_MAJOR=${llama_major})
 target_compile_options(properties PRIVATE ${compile_options})
 target_include_directories(properties PRIVATE ..)
 target_link_options(properties PRIVATE ${link_options})

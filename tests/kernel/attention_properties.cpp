@@ -107,7 +107,7 @@ Problem with_one_row(Problem p, int row) {
     return p;
 }
 
-#if HAS_CELL_LISTS
+#if LLAMA_MAJOR >= 1
 // All streams share one cache then. The list names its cells backwards, and then some that are
 // absent, which the mask does not hide.
 ggml_tensor *flash_with_cell_list(Graph &graph, const Problem &p, ggml_tensor *queries) {
@@ -155,15 +155,18 @@ Floats attend(const Problem &p, Form form, const char *instruction_set, int n_th
         ggml_flash_attn_ext_add_sinks(node, sinks);
         return graph.compute(node, n_threads);
     };
-#if HAS_CELL_LISTS
+#if LLAMA_MAJOR >= 1
     if (form == Form::flash_with_cell_list) {
         return flash(flash_with_cell_list(graph, p, queries));
     }
 #endif
     ggml_tensor *keys =
         by_head(graph.rounded(p.key_type, p.keys, {p.key_size, p.n_heads, p.n_cells, p.n_streams}));
-    ggml_tensor *values = by_head(
-        graph.rounded(p.value_type, p.values, {p.value_size, p.n_heads, p.n_cells, p.n_streams}));
+    // The older ggml would sum half-precision values in half precision.
+    const bool is_widened = LLAMA_MAJOR < 1 && instruction_set == nullptr && form == Form::flash &&
+                            p.value_type == GGML_TYPE_F16;
+    ggml_tensor *values = by_head(graph.rounded(is_widened ? GGML_TYPE_F32 : p.value_type, p.values,
+                                                {p.value_size, p.n_heads, p.n_cells, p.n_streams}));
     const std::vector<int64_t> mask_shape{p.n_cells, p.n_rows, 1, p.n_streams};
     if (form == Form::flash) {
         ggml_tensor *mask = graph.rounded(GGML_TYPE_F16, p.mask, mask_shape);
@@ -214,7 +217,7 @@ bool check_case(Form form, const char *set, Random &random) {
 
 void check_attention(const char *instruction_set, int n_cases) {
     for (const Form form : {Form::flash, Form::flash_with_cell_list, Form::stepwise}) {
-        if (form == Form::flash_with_cell_list && !HAS_CELL_LISTS) {
+        if (form == Form::flash_with_cell_list && LLAMA_MAJOR < 1) {
             continue;
         }
         int n_different = 0;

@@ -122,7 +122,7 @@ void check_packed(ggml_tensor *weights, const Batch &batch, const Floats &ours, 
     munmap(mapped, size);
 }
 
-// Each token has different experts, of which -1 is none.
+// Each token has different experts, of which -1 is none. The older ggml has no such id.
 Batch random_routing(ggml_type type, int n_experts, int length, Random &random) {
     const int n_tokens = random.between(1, random.one_in(3) ? 50 : 9);
     const int n_used = random.between(1, n_experts);
@@ -131,7 +131,7 @@ Batch random_routing(ggml_type type, int n_experts, int length, Random &random) 
     for (int token = 0; token < n_tokens; ++token) {
         const auto order = shuffled(n_experts, random);
         batch.experts.insert(batch.experts.end(), order.begin(), order.begin() + n_used);
-        batch.experts.back() = random.one_in(10) ? -1 : batch.experts.back();
+        batch.experts.back() = random.one_in(10) && LLAMA_MAJOR >= 1 ? -1 : batch.experts.back();
     }
     return batch;
 }

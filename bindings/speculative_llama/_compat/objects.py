@@ -17,6 +17,8 @@ __all__ = ["Context", "Model", "Sampler", "library", "sampler_pointer"]
 Pointer = int | ctypes.c_void_p | ctypes._Pointer  # type: ignore[type-arg]
 Sampler = LlamaSampler
 library = llama_cpp.llama_cpp._lib
+# Asked to take back more of a recurrent state than it has snapshots for, it reports success.
+_OVERRUNS_SNAPSHOTS = llama_cpp.__version__.startswith("0.3.36")
 
 
 class _Wrapped:
@@ -94,6 +96,15 @@ class Context(_Wrapped):
         """How it was made. A bare pointer does not tell."""
         params: llama_cpp.llama_context_params = self.given.params
         return params
+
+    def cut_back(self, n_kept: int) -> bool:
+        """Removes sequence 0 from that position on, if its memory can."""
+        memory = llama_cpp.llama_get_memory(self.pointer)
+        if not memory:
+            return False
+        if _OVERRUNS_SNAPSHOTS and llama_cpp.llama_n_rs_seq(self.pointer) > 0:
+            return bool(llama_cpp.llama_memory_seq_pos_max(memory, 0) < n_kept)
+        return bool(llama_cpp.llama_memory_seq_rm(memory, 0, n_kept, -1))
 
 
 ModelLike = llama_cpp.Llama | Pointer | LlamaModel | Model

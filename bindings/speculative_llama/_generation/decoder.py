@@ -13,6 +13,7 @@ import numpy.typing as npt
 from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 
 from speculative_llama._compat.llama import Internals
+from speculative_llama._compat.objects import Context
 from speculative_llama._generation.grammars import Grammars
 from speculative_llama._generation.request import Request
 from speculative_llama._generation.sampling import Sampling
@@ -167,12 +168,12 @@ class Decoder:
         if n_kept == len(prompt) == llm.n_tokens > 0 and not self.internals.requires_eval:
             return []
         n_kept = min(n_kept, len(prompt) - 1)  # the last token must be decoded, for its logits
-        memory = llama_cpp.llama_get_memory(llm.ctx)
-        if n_kept > 0 and memory:
+        context = Context.of(llm)  # which settles a pending draft
+        if n_kept > 0:
             # In this order, since Ctrl-C can come between any two.
             self.internals.requires_eval = True
             llm.n_tokens = n_kept
-            if llama_cpp.llama_memory_seq_rm(memory, 0, n_kept, -1):
+            if context.cut_back(n_kept):
                 return prompt[n_kept:]
         llm.reset()  # type: ignore[no-untyped-call]
         return prompt
