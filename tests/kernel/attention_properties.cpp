@@ -165,8 +165,9 @@ Floats attend(const Problem &p, Form form, const char *instruction_set, int n_th
     // The older ggml would sum half-precision values in half precision.
     const bool is_widened = LLAMA_MAJOR < 1 && instruction_set == nullptr && form == Form::flash &&
                             p.value_type == GGML_TYPE_F16;
-    ggml_tensor *values = by_head(graph.rounded(is_widened ? GGML_TYPE_F32 : p.value_type, p.values,
-                                                {p.value_size, p.n_heads, p.n_cells, p.n_streams}));
+    const std::vector<int64_t> shape{p.value_size, p.n_heads, p.n_cells, p.n_streams};
+    ggml_tensor *values = by_head(is_widened ? graph.input(GGML_TYPE_F32, p.values, shape)
+                                             : graph.rounded(p.value_type, p.values, shape));
     const std::vector<int64_t> mask_shape{p.n_cells, p.n_rows, 1, p.n_streams};
     if (form == Form::flash) {
         ggml_tensor *mask = graph.rounded(GGML_TYPE_F16, p.mask, mask_shape);
