@@ -80,6 +80,8 @@ add_import_library(ggml-base ${of_base})
 set(common_sources speculative sampling common log json ngram-cache ngram-map ngram-mod
     reasoning-budget unicode trie)
 list(TRANSFORM common_sources REPLACE "(.+)" "${llama_source}/common/\\1.cpp")
+# Releases split common/ differently. The linker says so if something that we need has gone.
+file(GLOB common_sources ${common_sources})
 # Only functions that we never call refer to these, but Windows' linkers want them all the same.
 write_bodies("${imports}/fit.cpp" common/fit.h "[a-z_]+ common_(fit_params|memory_breakdown_print)")
 write_bodies("${imports}/build-info.cpp" common/build-info.h "(int|const char \\*) llama_")

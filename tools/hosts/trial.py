@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-from speculative_llama.builds import cmake
 from speculative_llama.upstream import Host, fetch_archive
 from tools import ROOT
 from tools.hosts.environments import host_environment
@@ -102,9 +101,11 @@ def _copy_checkout(copy: Path, host: Host) -> None:
 def _build(copy: Path, llama: Path) -> list[str]:
     build = copy / "build"
     source = f"-DSPECULATIVE_LLAMA_CPP_SOURCE={llama}"
-    cmake("the trial", "-S", copy / "native", "-B", build, "-G", "Ninja", source)
+    configure = ["cmake", "-S", str(copy / "native"), "-B", str(build), "-G", "Ninja", source]
     print("Compiling, which takes minutes", file=sys.stderr)
-    command = ["cmake", "--build", str(build), "--", "-k", "0"]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"LC_ALL": "C"})
-    errors = complaints_in(done.stdout, copy)
-    return errors or ([done.stdout[-1000:]] if done.returncode else [])
+    for command in (configure, ["cmake", "--build", str(build), "--", "-k", "0"]):
+        settings = os.environ | {"LC_ALL": "C"}
+        done = subprocess.run(command, capture_output=True, text=True, env=settings)
+        if done.returncode:
+            return complaints_in(done.stdout, copy) or [(done.stdout + done.stderr)[-1000:]]
+    return []
