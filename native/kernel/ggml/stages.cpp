@@ -107,7 +107,6 @@ size_t prepare(const Routines &routines, ggml_tensor &node, size_t n_threads) {
 
 void compute(const Routines &routines, ggml_tensor &node, const ThreadContext &thread) {
     Stage &stage = stage_of(node);
-
     for (const Task &task : stage.tasks) {
         if (task.is_shared || thread.index() == 0) {
             const ThreadContext part = thread.for_task(task.offset, task.n_bytes, task.is_shared);
@@ -129,7 +128,8 @@ class StagedGraph {
     StagedGraph(const ggml_cgraph &graph, ggml_tensor *tagged) : id_(graph.uid), tagged_(tagged) {
         tasks_.reserve(graph.n_nodes); // stages point into it
         for (ggml_tensor *node : std::span(graph.nodes, graph.n_nodes)) {
-            if (!ggml_op_is_empty(node->op) && (node->flags & GGML_TENSOR_FLAG_COMPUTE) != 0) {
+            const auto flags = static_cast<unsigned>(node->flags);
+            if (!ggml_op_is_empty(node->op) && (flags & unsigned{GGML_TENSOR_FLAG_COMPUTE}) != 0) {
                 add(*node);
             }
         }

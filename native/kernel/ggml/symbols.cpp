@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <dlfcn.h>
+#include <locale>
 #include <mutex>
 #include <string>
 
@@ -58,7 +59,7 @@ void find_row_functions(void *cpu, Symbols &found) {
           GGML_OP_SOFT_MAX, GGML_OP_ARGSORT, GGML_OP_UNARY, GGML_OP_GLU}) {
         std::string name = ggml_op_name(op);
         for (char &letter : name) {
-            letter |= letter == '_' ? 0 : 'a' - 'A';
+            letter = std::tolower(letter, std::locale::classic());
         }
         find(cpu, ("ggml_compute_forward_" + name).c_str(), found.row_functions[op]);
     }
