@@ -121,7 +121,7 @@ void pack_tiles(const ggml_tensor &weights, const Copy &copy, Run tiles) {
     constexpr size_t kMostResident = size_t{4} << 20U;
     const Product &product = *product_for(*copy.tag.routines, weights);
     const size_t width = tile_width(*copy.tag.routines);
-    const size_t in_matrix = n_packable(extent(weights, 1) / width);
+    const size_t in_matrix = n_packed_tiles(*copy.tag.routines, weights);
     Run resident{SIZE_MAX, 0};
     for (size_t tile = tiles.begin; tile < tiles.end; ++tile) {
         const size_t matrix = tile / in_matrix * weights.nb[2];
@@ -139,8 +139,7 @@ void pack_tiles(const ggml_tensor &weights, const Copy &copy, Run tiles) {
 void pack(const ggml_tensor &weights, Copy &copy) {
     constexpr size_t kMaxThreads = 4;
     constexpr size_t kBytesPerThread = size_t{1} << 20U;
-    const size_t n_tiles =
-        n_packable(extent(weights, 1) / tile_width(*copy.tag.routines)) * extent(weights, 2);
+    const size_t n_tiles = n_packed_tiles(*copy.tag.routines, weights) * extent(weights, 2);
     const size_t n_threads =
         std::clamp<size_t>(std::min<size_t>(std::thread::hardware_concurrency(),
                                             ggml_nbytes(&weights) / kBytesPerThread),
@@ -161,6 +160,11 @@ void pack(const ggml_tensor &weights, Copy &copy) {
 }
 
 } // namespace
+
+size_t n_packed_tiles(const Routines &routines, const ggml_tensor &weights) {
+    return n_packable(extent(weights, 1) / tile_width(routines),
+                      extent(weights, 0) / product_for(routines, weights)->block_size);
+}
 
 void drop_original(const ggml_tensor &weights) {
     if (const char *copy = tag_of(&weights)->packed) {

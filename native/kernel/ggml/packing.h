@@ -9,6 +9,8 @@
 
 namespace speculative::kernel {
 
+struct Routines;
+
 // No graph with the weights may be running.
 void pack_now(ggml_tensor &weights);
 
@@ -20,5 +22,8 @@ void pack_if_due(const ggml_tensor &weights);
 
 // Of weights that have been packed and then read.
 void drop_original(const ggml_tensor &weights);
+
+// How many tiles of each of its matrices a packed copy holds.
+size_t n_packed_tiles(const Routines &routines, const ggml_tensor &weights);
 
 } // namespace speculative::kernel

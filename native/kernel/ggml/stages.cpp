@@ -149,7 +149,8 @@ class StagedGraph {
             end_stage();
         }
         if (task.node != nullptr) {
-            if (task.operation == &kWeightProduct && task.is_shared) {
+            // Which experts a token takes is known only just before their product.
+            if (task.operation == &kWeightProduct && task.is_shared && node.op == GGML_OP_MUL_MAT) {
                 announce(node);
             }
             tasks_.push_back(task);
@@ -158,11 +159,9 @@ class StagedGraph {
         }
     }
 
-    // Which experts a token takes is known only just before their product.
     void announce(const ggml_tensor &product) {
         for (; n_announced_ < stages_.size(); ++n_announced_) {
-            stages_[n_announced_].next_weights =
-                product.op == GGML_OP_MUL_MAT ? product.src[0] : nullptr;
+            stages_[n_announced_].next_weights = product.src[0];
         }
     }
 

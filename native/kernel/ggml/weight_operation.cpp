@@ -112,7 +112,7 @@ class Multiplication : Layout {
           focus_(focus_of(node)), n_tiles_(count_tiles()) {
         const TensorTag *tag = tag_of(&weights);
         packed_ = tag != nullptr ? tag->packed.load() : nullptr;
-        n_packed_ = packed_ != nullptr ? n_packable(extent(weights, 1) / width) : 0;
+        n_packed_ = packed_ != nullptr ? n_packable(extent(weights, 1) / width, n_blocks) : 0;
     }
 
     void run() const {
@@ -338,7 +338,7 @@ void fetch_ahead(const ggml_tensor &weights, const ThreadContext &thread, const 
     }
     const size_t width = tile_width(*tag->routines);
     const size_t n_streams = n_streams_for(tag->routines->n_lanes);
-    const size_t n_tiles = n_packable(extent(weights, 1) / width);
+    const size_t n_tiles = n_packed_tiles(*tag->routines, weights);
     const size_t tile_size = width * weights.nb[1] / n_streams; // in each stream
     const size_t first = run_of_job(thread.index(), thread.size(), n_tiles).begin * tile_size;
     const size_t n_own = run_of_job(0, thread.size(), n_tiles).end * tile_size;

@@ -61,7 +61,7 @@ class TileProduct {
         const size_t size = n_blocks * OfBlock::kBytes;
         for (size_t block = 0; block < n_blocks; ++block) {
             char *packed =
-                matrix + offset_of(tile.index * n_blocks + block, n_packed / kStreams * size);
+                matrix + offset_of(tile.index * n_blocks + block, n_packed * size / kStreams);
             pack_blocks(weights + block * Format::kBytes, stride, 1,
                         {weights + size + block * OfBlock::kBytes, 0}, packed);
             if constexpr (Format::kSplitBits > 0) {
@@ -91,7 +91,7 @@ class TileProduct {
     static __attribute__((noinline)) void multiply_rows(const Tile &given) {
         const Tile tile = given;
         const size_t n_rows = HasMore ? tile.n_rows : Rows;
-        const size_t stream_size = tile.n_packed / kStreams * tile.n_blocks * OfBlock::kBytes;
+        const size_t stream_size = tile.n_packed * tile.n_blocks / kStreams * OfBlock::kBytes;
         Sums<V> sums[(HasMore ? kPassRows : Rows) * kTileVectors];
         for (size_t i = 0; i < n_rows * kTileVectors; ++i) {
             sums[i] = {F32<V>{}, F32<V>{}};

@@ -22,8 +22,8 @@ constexpr size_t kMaxStreams = 4;
 constexpr size_t n_streams_for(size_t n_lanes) {
     return n_lanes == 8 ? kMaxStreams : 1;
 }
-constexpr size_t n_packable(size_t n_tiles) {
-    return n_tiles - n_tiles % kMaxStreams;
+constexpr size_t n_packable(size_t n_tiles, size_t n_blocks) {
+    return n_tiles * n_blocks % kMaxStreams == 0 ? n_tiles : n_tiles - n_tiles % kMaxStreams;
 }
 
 // Tile number `index` of a matrix.
