@@ -1,7 +1,6 @@
 """The C ABI as a Python class, for programs that run llama.cpp's contexts themselves."""
 
 import ctypes
-import dataclasses
 import enum
 import itertools
 import os
@@ -11,13 +10,9 @@ from pathlib import Path
 from types import EllipsisType
 from typing import Any, Literal, Self
 
-import llama_cpp
-
 from speculative_llama._compat.objects import (
     Context,
     ContextLike,
-    Model,
-    ModelLike,
     Pointer,
     SamplerLike,
     sampler_pointer,
@@ -41,11 +36,29 @@ from speculative_llama._native.marshal import (
     text,
     typed_array,
 )
-from speculative_llama._native.runtime import runtime
 from speculative_llama.corpora import Corpora, lent, selection
 from speculative_llama.errors import ArgumentError, CallOrderError
+from speculative_llama.requirements import (
+    Requirements,
+    attach_kernel,
+    inspect_models,
+    inspect_target,
+    kernel_name,
+    prepare_context,
+)
 from speculative_llama.stats import SpeculativeStats
 from speculative_llama.upstream import cache_folder
+
+__all__ = [
+    "Info",
+    "Requirements",
+    "Rollback",
+    "Speculator",
+    "attach_kernel",
+    "inspect_models",
+    "inspect_target",
+    "prepare_context",
+]
 
 
 class Rollback(enum.IntEnum):
@@ -55,20 +68,6 @@ class Rollback(enum.IntEnum):
     WHOLE = cdef.SPECULATIVE_ROLLBACK_WHOLE
     BOUNDED = cdef.SPECULATIVE_ROLLBACK_BOUNDED
     PARTIAL = cdef.SPECULATIVE_ROLLBACK_PARTIAL
-
-
-@dataclass(frozen=True)
-class Requirements:
-    """How to make the contexts that some kinds need."""
-
-    needs_draft_context: bool
-    mtp: bool
-    """The draft context is of type MTP, and its model is loaded with `load_mtp`."""
-    n_rs_seq: int
-    n_branch_seqs: int = 0
-    """Sequence ids to add for token trees, with `kv_unified`, as `inspect_target` leaves it."""
-    kernel: str = ""
-    """For `attach_kernel`, on a target loaded without `use_extra_bufts`; "" for llama.cpp's own."""
 
 
 @dataclass(frozen=True)
@@ -83,64 +82,10 @@ class Info:
     max_branches: int
     kernel: str
     """The verification kernel's instruction set, or "" under llama.cpp's own kernels."""
-
-
-def inspect_models(
-    target_path: StrPath,
-    kinds: str = "auto",
-    options: Options | None = None,
-    draft_path: StrPath | None = None,
-    verify_kernel: bool | str = True,
-) -> Requirements:
-    """Checks kinds and options against the models' metadata, without loading them."""
-    config = Config(kinds, options, _kernel_name(verify_kernel))
-    found = struct("speculative_requirements")
-    runtime().call(
-        "speculative_inspect", config.pointer, string(target_path), string(draft_path), found
-    )
-    return Requirements(
-        needs_draft_context=found.draft_context != cdef.SPECULATIVE_DRAFT_CONTEXT_NONE,
-        mtp=found.draft_context == cdef.SPECULATIVE_DRAFT_CONTEXT_MTP,
-        n_rs_seq=found.n_rs_seq,
-        n_branch_seqs=found.n_branch_seqs,
-        kernel=text(found.kernel),
-    )
-
-
-def attach_kernel(model: ModelLike, name: str = "auto") -> None:
-    """Has the verification kernel compute for a model that was loaded without `use_extra_bufts`."""
-    if name:
-        runtime().call("speculative_attach_kernel", _model_pointer(model), string(name))
-
-
-def inspect_target(
-    target: ModelLike, needs: Requirements, kinds: str = "auto", options: Options | None = None
-) -> Requirements:
-    """Amends what `inspect_models` gave, now that the target is loaded."""
-    if needs.n_branch_seqs == 0:
-        return needs
-    config = Config(kinds, options)
-    found = struct("speculative_requirements", n_branch_seqs=needs.n_branch_seqs)
-    runtime().call("speculative_inspect_model", config.pointer, _model_pointer(target), found)
-    return dataclasses.replace(needs, n_branch_seqs=found.n_branch_seqs)
-
-
-def prepare_context(
-    target: ModelLike,
-    needs: Requirements,
-    params: llama_cpp.llama_context_params,
-    kinds: str = "auto",
-    options: Options | None = None,
-) -> Requirements:
-    """Attaches the kernel and amends `params`, for the target's context. Gives what it granted."""
-    config, kernel = Config(kinds, options), string(needs.kernel)
-    counts = {"n_rs_seq": needs.n_rs_seq, "n_branch_seqs": needs.n_branch_seqs}
-    found = struct("speculative_requirements", kernel=kernel, **counts)
-    amended = pointer("struct llama_context_params *", ctypes.addressof(params))
-    runtime().call(
-        "speculative_prepare_context", config.pointer, _model_pointer(target), found, amended
-    )
-    return dataclasses.replace(needs, n_rs_seq=found.n_rs_seq, n_branch_seqs=found.n_branch_seqs)
+    kernel_share: float
+    """The part of the multiplied weights that the kernel takes."""
+    reasons: tuple[str, ...]
+    """What holds the speed back: each a subject, a colon, the cause, and any remedy after a ";"."""
 
 
 class Speculator:
@@ -165,10 +110,11 @@ class Speculator:
         corpora: Corpora | None = None,
         check_profile: bool = False,
         store_profile: bool = False,
+        measure_again: bool = False,
         prior: StrPath | memoryview | bool | None = None,
         verify_kernel: bool | str = True,
     ) -> None:
-        config, costs = Config(kinds, options, _kernel_name(verify_kernel)), string(profile)
+        config, costs = Config(kinds, options, kernel_name(verify_kernel)), string(profile)
         self._requests: dict[int, RequestStruct] = {}
         self._offered: list[RequestStruct] = []
         makes_draft = draft is True or isinstance(draft, str | os.PathLike)
@@ -177,6 +123,7 @@ class Speculator:
         flags = {
             cdef.SPECULATIVE_HOST_CHECK_PROFILE: check_profile,
             cdef.SPECULATIVE_HOST_STORE_PROFILE: store_profile,
+            cdef.SPECULATIVE_HOST_MEASURE_AGAIN: measure_again,
             cdef.SPECULATIVE_HOST_DEFAULT_PRIOR: prior is True,
             cdef.SPECULATIVE_HOST_MAKE_DRAFT: makes_draft,
         }
@@ -241,6 +188,8 @@ class Speculator:
                 profile=text(found.profile),
                 max_branches=max(found.max_branches, 1),
                 kernel=text(found.kernel),
+                kernel_share=found.kernel_share,
+                reasons=tuple(text(found.reasons).splitlines()),
             )
 
     def stats(self, seq_id: int = 0) -> SpeculativeStats:
@@ -384,12 +333,6 @@ class Speculator:
 _MAX_CAPACITY = 65535
 
 
-def _kernel_name(choice: bool | str) -> str:
-    if not isinstance(choice, bool | str):
-        raise ArgumentError(f"verify_kernel is True, False or a name, not {choice!r}")
-    return "none" if not choice else "auto" if choice is True else choice
-
-
 def _cache_folder() -> StrPath:
     try:
         return cache_folder()
@@ -406,7 +349,3 @@ def _origin_of(target: Context) -> dict[str, Any]:
         name: pointer(f"struct llama_{name} *", ctypes.addressof(params))
         for name, params in made.items()
     }
-
-
-def _model_pointer(model: ModelLike) -> Any:
-    return pointer("struct llama_model *", Model.of(model).pointer)

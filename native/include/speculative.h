@@ -51,7 +51,7 @@ struct llama_vocab;
 
 /* A minor version only adds; a major version may remove. Since 1.0. */
 #define SPECULATIVE_ABI_MAJOR 1
-#define SPECULATIVE_ABI_MINOR 5
+#define SPECULATIVE_ABI_MINOR 6
 
 /* The outcome of a call. The numbers are frozen. Since 1.0. */
 typedef int32_t speculative_status;
@@ -283,6 +283,10 @@ SPECULATIVE_API speculative_status speculative_prepare_context(
  */
 #define SPECULATIVE_HOST_OWN_ROLLBACK 16
 
+/* A flag of speculative_host, with SPECULATIVE_HOST_STORE_PROFILE: stored costs are not read, and
+ * those that are measured replace them. Since 1.6. */
+#define SPECULATIVE_HOST_MEASURE_AGAIN 32
+
 /* The host's side of a handle. The contexts are the host's and must outlive it. Since 1.0. */
 typedef struct speculative_host {
     uint32_t struct_size;
@@ -393,6 +397,12 @@ typedef struct speculative_info {
     uint64_t max_branches;       /* of one of the driver's drafts; 1 without trees. Since 1.2. */
     const char *kernel;          /* attached to the target's model, or "". Since 1.3. */
     struct llama_context *draft; /* or null; only the handle may decode on it. Since 1.5. */
+    /* Of the target's multiplied weights, the part that the kernel takes, from 0 to 1. Since 1.6.
+     */
+    double kernel_share;
+    /* What holds the speed back, for people to read. Each line has a subject such as "kernel", a
+     * colon and the cause, and then, if something would help, a semicolon and that. Since 1.6. */
+    const char *reasons;
 } speculative_info;
 
 /* Fills `info`. Since 1.0. */

@@ -57,6 +57,15 @@ bool can_multiply(const ggml_tensor *weights) {
     return kernel::can_claim(*weights) && kernel::is_multipliable(*weights);
 }
 
+// AMX outruns us, but beside a GPU llama.cpp does not use it.
+bool uses_amx() {
+    return kernel::symbols()->has_amx() != 0 && !kernel::has_offloading_device();
+}
+
+bool is_worth_a_kernel(ggml_type format) {
+    return ggml_is_quantized(format) && kernel::has_format(format);
+}
+
 } // namespace
 
 const char *choose_kernel(std::string_view name, const std::set<ggml_type> &formats) {
@@ -64,13 +73,8 @@ const char *choose_kernel(std::string_view name, const std::set<ggml_type> &form
     if (*set == '\0' || name != "auto") {
         return set;
     }
-    // AMX outruns us, but beside a GPU llama.cpp does not use it. A model of floats alone keeps
-    // llama.cpp's exact arithmetic.
-    const bool pays = (kernel::symbols()->has_amx() == 0 || kernel::has_offloading_device()) &&
-                      std::any_of(formats.begin(), formats.end(), [](ggml_type format) {
-                          return ggml_is_quantized(format) && kernel::has_format(format);
-                      });
-    return pays ? set : "";
+    // A model of floats alone keeps llama.cpp's exact arithmetic.
+    return !uses_amx() && std::ranges::any_of(formats, is_worth_a_kernel) ? set : "";
 }
 
 void attach_kernel(llama_model *model, std::string_view name) {
@@ -124,6 +128,50 @@ bool kernel_covers_weights(const llama_model *model) {
     }
     const std::vector<ggml_tensor *> multiplied = multiplied_tensors(model);
     return std::all_of(multiplied.begin(), multiplied.end(), can_multiply);
+}
+
+double kernel_share(const llama_model *model) {
+    if (*attached_kernel(model) == '\0') {
+        return 0;
+    }
+    double n_ours = 0;
+    double n_all = 0;
+    for (const ggml_tensor *weights : multiplied_tensors(model)) {
+        n_all += static_cast<double>(ggml_nelements(weights));
+        n_ours += can_multiply(weights) ? static_cast<double>(ggml_nelements(weights)) : 0;
+    }
+    return n_ours / std::max(n_all, 1.0);
+}
+
+std::string kernel_gap(const llama_model *model) {
+    if (kernel::instruction_sets().empty()) {
+        return "it needs Linux on x86-64 with AVX2, and a build that has it";
+    }
+    const bool is_attached = *attached_kernel(model) != '\0';
+    bool is_offloaded = false;
+    std::set<ggml_type> left;
+    for (const ggml_tensor *weights : multiplied_tensors(model)) {
+        if (!kernel::can_claim(*weights) && !kernel::is_repacked(*weights)) {
+            is_offloaded = true;
+        } else if (!is_attached || !kernel::is_multipliable(*weights)) {
+            left.insert(weights->type);
+        }
+    }
+    if (left.empty()) {
+        return is_offloaded ? "weights that are on a GPU need none" : "";
+    }
+    if (!is_attached && uses_amx()) {
+        return "llama.cpp's own, with AMX, is faster on this processor";
+    }
+    if (!is_attached && std::ranges::any_of(left, is_worth_a_kernel)) {
+        return "it was not attached to the model; speculative_load does that";
+    }
+    std::string formats;
+    for (const ggml_type format : left) {
+        formats += concat(formats.empty() ? "" : " and ", ggml_type_name(format));
+    }
+    return concat("llama.cpp multiplies the weights that are in ", formats,
+                  "; a file in Q4_K_M, Q5_K_M or Q8_0 would verify guesses faster");
 }
 
 } // namespace speculative

@@ -7,6 +7,7 @@
 
 #include <ggml.h>
 #include <set>
+#include <string>
 #include <string_view>
 
 struct llama_model;
@@ -24,5 +25,11 @@ const char *attached_kernel(const llama_model *model);
 
 // Whether it multiplies with all of the model's weights. A Rehearsal tells more.
 bool kernel_covers_weights(const llama_model *model);
+
+// Of the weights that a decode multiplies with, the part that the kernel takes.
+double kernel_share(const llama_model *model);
+
+// Why that is not all of them, and after a semicolon what would help; or "".
+std::string kernel_gap(const llama_model *model);
 
 } // namespace speculative

@@ -55,7 +55,7 @@ def build_commit(root: Path, commit: str, name: str, *, optimized: bool = True) 
     if (libraries / host).exists():
         libraries /= host
     library = max(libraries.rglob("*speculative.*"))
-    # Releases before 1.5.1 have one runtime, and name its host in a pin.
+    # Releases before 1.6.0 have one runtime, and name its host in a pin.
     [metadata] = folder.glob("*.dist-info/METADATA")
     is_pinned = f"llama-cpp-python=={host}\n" in metadata.read_text(encoding="utf-8")
     return Build(name, folder, library, is_pinned or library.parent.name == host)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tools.abi.reference import with_reference
+from tools.abi.reference import reference_page
 from tools.abi.snapshot import load_snapshot, released_versions
 from tools.header import VERSION_CONSTANTS, Header, Version, read_header
 
@@ -14,9 +14,8 @@ def generated_files(root: Path) -> dict[Path, str]:
     header = read_header(root)
     names = sorted(function.name for function in header.of_kind("function"))
     exports = root / "native/exports"
-    page = root / "docs/c-abi.md"
     return {
-        page: with_reference(page.read_text(encoding="utf-8"), header),
+        root / "docs/c-reference.md": reference_page(header, NOTICE),
         root / "bindings/speculative_llama/_native/cdef.py": _python(header),
         root / "native/src/api/declarations.h": _cpp(header, _oldest_sizes(root, header)),
         exports / "speculative.map": (

@@ -1,18 +1,15 @@
-"""Renders the header as the list of declarations in docs/c-abi.md."""
+"""Renders the header as docs/c-reference.md."""
 
-from tools import UnusableInput
 from tools.header import Declaration, Header
 
-MARKER = "<!-- `python -m tools.abi generate` writes the rest of this page from the header. -->\n"
 
-
-def with_reference(page: str, header: Header) -> str:
-    """The page with a fresh list after its marker."""
-    prose, marker, _ = page.partition(MARKER)
-    if not marker:
-        raise UnusableInput(f"docs/c-abi.md must have the line {MARKER.strip()}")
+def reference_page(header: Header, notice: str) -> str:
     rows = "".join(_row(each) for each in header.declarations)
-    return f"{prose}{marker}\n| Declaration | Since | Contract |\n|---|---|---|\n{rows}"
+    return (
+        f"# The C ABI's declarations\n\n<!-- {notice} -->\n\n"
+        "[c-abi.md](c-abi.md) has the rules that hold for all of them.\n\n"
+        f"| Declaration | Since | Contract |\n|---|---|---|\n{rows}"
+    )
 
 
 def _row(declaration: Declaration) -> str:

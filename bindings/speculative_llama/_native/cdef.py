@@ -3,7 +3,7 @@
 # fmt: off
 
 SPECULATIVE_ABI_MAJOR = 1
-SPECULATIVE_ABI_MINOR = 5
+SPECULATIVE_ABI_MINOR = 6
 SPECULATIVE_OK = 0
 SPECULATIVE_ERROR_ARGUMENT = 1
 SPECULATIVE_ERROR_CALL_ORDER = 2
@@ -25,6 +25,7 @@ SPECULATIVE_HOST_STORE_PROFILE = 2
 SPECULATIVE_HOST_DEFAULT_PRIOR = 4
 SPECULATIVE_HOST_MAKE_DRAFT = 8
 SPECULATIVE_HOST_OWN_ROLLBACK = 16
+SPECULATIVE_HOST_MEASURE_AGAIN = 32
 SPECULATIVE_ROLLBACK_NONE = 0
 SPECULATIVE_ROLLBACK_WHOLE = 1
 SPECULATIVE_ROLLBACK_BOUNDED = 2
@@ -86,6 +87,7 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "SPECULATIVE_HOST_DEFAULT_PRIOR": ("constant", (1, 5), "#define SPECULATIVE_HOST_DEFAULT_PRIOR 4"),
     "SPECULATIVE_HOST_MAKE_DRAFT": ("constant", (1, 5), "#define SPECULATIVE_HOST_MAKE_DRAFT 8"),
     "SPECULATIVE_HOST_OWN_ROLLBACK": ("constant", (1, 5), "#define SPECULATIVE_HOST_OWN_ROLLBACK 16"),
+    "SPECULATIVE_HOST_MEASURE_AGAIN": ("constant", (1, 6), "#define SPECULATIVE_HOST_MEASURE_AGAIN 32"),
     "speculative_host": ("struct", (1, 0), "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; uint64_t flags; const uint8_t *prior; uint64_t n_prior_bytes; const struct llama_model_params *model_params; const struct llama_context_params *context_params; const char *draft_path; const char *cache_folder; } speculative_host;"),
     "speculative_handle": ("type", (1, 0), "typedef struct speculative_handle speculative_handle;"),
     "speculative_init": ("function", (1, 0), "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);"),
@@ -99,7 +101,7 @@ DECLARATIONS: dict[str, tuple[str, tuple[int, int], str]] = {
     "SPECULATIVE_ROLLBACK_WHOLE": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_WHOLE 1"),
     "SPECULATIVE_ROLLBACK_BOUNDED": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_BOUNDED 2"),
     "SPECULATIVE_ROLLBACK_PARTIAL": ("constant", (1, 0), "#define SPECULATIVE_ROLLBACK_PARTIAL 3"),
-    "speculative_info": ("struct", (1, 0), "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; const char *kernel; struct llama_context *draft; } speculative_info;"),
+    "speculative_info": ("struct", (1, 0), "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; const char *kernel; struct llama_context *draft; double kernel_share; const char *reasons; } speculative_info;"),
     "speculative_get_info": ("function", (1, 0), "speculative_status speculative_get_info(speculative_handle *, speculative_info *);"),
     "speculative_begin": ("function", (1, 0), "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);"),
     "SPECULATIVE_REQUEST_PRIVATE": ("constant", (1, 2), "#define SPECULATIVE_REQUEST_PRIVATE 1"),

@@ -45,7 +45,7 @@ class Report:
     abi_version: AbiVersion | None = None
     facts: dict[str, str] = field(default_factory=dict)
     gaps: dict[str, str] = field(default_factory=dict)
-    """Each gap, and the command that mends it."""
+    """Each gap, and the command that fixes it."""
     absent: dict[str, AbiVersion] = field(default_factory=dict)
     """Optional functions that the runtime lacks, and their first versions."""
 
@@ -54,7 +54,7 @@ class Report:
             "Found": [f"{name}: {fact}" for name, fact in self.facts.items()],
             "Gaps": list(self.gaps),
             "Features that are off": [f"{name} (ABI {v})" for name, v in self.absent.items()],
-            "To mend this": list(dict.fromkeys(self.gaps.values())),
+            "To fix this": list(dict.fromkeys(self.gaps.values())),
         }
         return "\n".join(
             "\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines

@@ -81,7 +81,7 @@ class Runtime:
         if symbol in self._absent:
             raise errors.VersionSkewError(
                 f"{symbol} came with ABI {self._absent[symbol]}, and {self.path} "
-                f"(ABI {self.abi_version}) lacks it. To mend this: {runtime_remedy()}"
+                f"(ABI {self.abi_version}) lacks it. To fix this: {runtime_remedy()}"
             )
         return getattr(self.lib, symbol)
 

@@ -15,7 +15,7 @@ struct Declaration {
     uint32_t size;
 };
 
-inline constexpr std::array<Declaration, 103> declarations{{
+inline constexpr std::array<Declaration, 104> declarations{{
     {"speculative_status", "typedef int32_t speculative_status;", 0},
     {"SPECULATIVE_OK", "#define SPECULATIVE_OK 0", 0},
     {"SPECULATIVE_ERROR_ARGUMENT", "#define SPECULATIVE_ERROR_ARGUMENT 1", 0},
@@ -64,6 +64,7 @@ inline constexpr std::array<Declaration, 103> declarations{{
     {"SPECULATIVE_HOST_DEFAULT_PRIOR", "#define SPECULATIVE_HOST_DEFAULT_PRIOR 4", 0},
     {"SPECULATIVE_HOST_MAKE_DRAFT", "#define SPECULATIVE_HOST_MAKE_DRAFT 8", 0},
     {"SPECULATIVE_HOST_OWN_ROLLBACK", "#define SPECULATIVE_HOST_OWN_ROLLBACK 16", 0},
+    {"SPECULATIVE_HOST_MEASURE_AGAIN", "#define SPECULATIVE_HOST_MEASURE_AGAIN 32", 0},
     {"speculative_host", "typedef struct speculative_host { uint32_t struct_size; uint32_t n_outputs_max; struct llama_context *target; struct llama_context *draft; const char *profile; uint32_t n_branch_seqs; uint32_t reserved; speculative_corpora *corpora; uint64_t flags; const uint8_t *prior; uint64_t n_prior_bytes; const struct llama_model_params *model_params; const struct llama_context_params *context_params; const char *draft_path; const char *cache_folder; } speculative_host;", sizeof(speculative_host)},
     {"speculative_handle", "typedef struct speculative_handle speculative_handle;", 0},
     {"speculative_init", "speculative_status speculative_init(const speculative_config *, const speculative_host *, speculative_handle **);", 0},
@@ -77,7 +78,7 @@ inline constexpr std::array<Declaration, 103> declarations{{
     {"SPECULATIVE_ROLLBACK_WHOLE", "#define SPECULATIVE_ROLLBACK_WHOLE 1", 0},
     {"SPECULATIVE_ROLLBACK_BOUNDED", "#define SPECULATIVE_ROLLBACK_BOUNDED 2", 0},
     {"SPECULATIVE_ROLLBACK_PARTIAL", "#define SPECULATIVE_ROLLBACK_PARTIAL 3", 0},
-    {"speculative_info", "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; const char *kernel; struct llama_context *draft; } speculative_info;", sizeof(speculative_info)},
+    {"speculative_info", "typedef struct speculative_info { uint32_t struct_size; int32_t target_rollback; int32_t draft_rollback; uint32_t max_draft; const char *kinds; const char *profile; uint64_t max_branches; const char *kernel; struct llama_context *draft; double kernel_share; const char *reasons; } speculative_info;", sizeof(speculative_info)},
     {"speculative_get_info", "speculative_status speculative_get_info(speculative_handle *, speculative_info *);", 0},
     {"speculative_begin", "speculative_status speculative_begin(speculative_handle *, int32_t, const int32_t *, uint32_t);", 0},
     {"SPECULATIVE_REQUEST_PRIVATE", "#define SPECULATIVE_REQUEST_PRIVATE 1", 0},

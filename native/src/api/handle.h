@@ -21,7 +21,8 @@ struct speculative_handle {
     std::unique_ptr<speculative_corpora> corpora;
     speculative::Driver driver;
     speculative::HostLoop loop{driver};
-    std::string profile_text; // backs speculative_info
+    bool kernel_is_wanted = true;
+    std::string profile_text, reasons; // back speculative_info
     speculative::Bytes saved_state;
     speculative::Tokens history;
     std::atomic<bool> busy{false};

@@ -64,7 +64,9 @@ std::unique_ptr<speculative_handle> make_handle(const speculative_config *given,
         draft = draft_for(given, host);
         host.draft = draft.context.get();
     }
-    return std::make_unique<speculative_handle>(host, std::move(config), std::move(draft));
+    auto handle = std::make_unique<speculative_handle>(host, std::move(config), std::move(draft));
+    handle->kernel_is_wanted = std::string_view(read_kernel_name(given)) != "none";
+    return handle;
 }
 
 // With nothing asked for, MTP layers that llama.cpp cannot run are no reason to fail.
@@ -198,7 +200,7 @@ speculative_status speculative_init(const speculative_config *config, const spec
         not_null(handle, "handle");
         const auto fields = read_struct(host, "host");
         not_null(fields.target, "host->target");
-        check_flags(fields.flags, 2 * SPECULATIVE_HOST_OWN_ROLLBACK - 1);
+        check_flags(fields.flags, 2 * SPECULATIVE_HOST_MEASURE_AGAIN - 1);
         array_of(fields.prior, fields.n_prior_bytes, "host->prior");
         if (has_flag(fields, SPECULATIVE_HOST_STORE_PROFILE) ||
             has_flag(fields, SPECULATIVE_HOST_MAKE_DRAFT)) {

@@ -8,18 +8,6 @@
 namespace speculative {
 namespace {
 
-// Joins the names that `name_of` gives, passing over null ones.
-template <typename Items, typename NameOf>
-std::string join(const Items &items, const char *separator, NameOf name_of) {
-    std::string text;
-    for (const auto &item : items) {
-        if (const char *name = std::invoke(name_of, item)) {
-            text.append(text.empty() ? "" : separator).append(name);
-        }
-    }
-    return text;
-}
-
 template <typename Row>
 const Row *find(std::span<const Row> table, const char *Row::*field, std::string_view name,
                 const char *what) {

@@ -69,13 +69,8 @@ double parse_number(const std::string &text) {
 }
 
 std::string without_lacking(const char *kinds) {
-    std::string list;
-    for (const std::string &kind : split(kinds)) {
-        if (!llama_lacks(kind)) {
-            list.append(list.empty() ? "" : ",").append(kind);
-        }
-    }
-    return list;
+    return join(split(kinds), ",",
+                [](const std::string &kind) { return llama_lacks(kind) ? nullptr : kind.c_str(); });
 }
 
 } // namespace

@@ -3,6 +3,8 @@
 #include "llama/private/common_speculative.h"
 #include "speculative.h"
 
+#include <functional>
+
 namespace speculative {
 
 // Which follower of a match a draft takes first.
@@ -39,5 +41,17 @@ std::span<const OptionSpec> all_options();
 
 // The words of a list with commas or spaces.
 std::vector<std::string> split(std::string_view list);
+
+// Joins the names that `name_of` gives, passing over null ones.
+template <typename Items, typename NameOf>
+std::string join(const Items &items, const char *separator, NameOf name_of) {
+    std::string text;
+    for (const auto &item : items) {
+        if (const char *name = std::invoke(name_of, item)) {
+            text.append(text.empty() ? "" : separator).append(name);
+        }
+    }
+    return text;
+}
 
 } // namespace speculative

@@ -35,6 +35,8 @@ class Contexts {
 
     // Read or measured on first use, unless the host gave one that covers these contexts.
     const CostProfile &profile();
+    // Empty before that.
+    const CostProfile &known_profile() const { return costs_.profile; }
     // Null if the host has fixed the costs.
     CostAudit *audit() { return costs_are_fixed_ ? nullptr : &audit_; }
     // Replaces costs in which the audit has found an error.

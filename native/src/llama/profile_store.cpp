@@ -51,7 +51,8 @@ std::string describe(const speculative_host &host) {
 
 } // namespace
 
-ProfileStore::ProfileStore(const speculative_host &host) {
+ProfileStore::ProfileStore(const speculative_host &host)
+    : is_outdated_(has_flag(host, SPECULATIVE_HOST_MEASURE_AGAIN)) {
     if (has_flag(host, SPECULATIVE_HOST_STORE_PROFILE)) {
         const std::string facts = describe(host);
         cache_ = CacheFolder(host.cache_folder);
@@ -61,7 +62,7 @@ ProfileStore::ProfileStore(const speculative_host &host) {
 }
 
 CostProfile ProfileStore::read() const {
-    const Bytes text = cache_.read(name_, kLifetime);
+    const Bytes text = is_outdated_ ? Bytes() : cache_.read(name_, kLifetime);
     try {
         return CostProfile::parse({text.begin(), text.end()});
     } catch (const Error &) {

@@ -22,6 +22,7 @@ class ProfileStore {
   private:
     CacheFolder cache_{""};
     std::string name_;
+    bool is_outdated_;
 };
 
 } // namespace speculative
