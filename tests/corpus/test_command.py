@@ -1,7 +1,7 @@
 import re
 import signal
 
-from speculative_llama import Corpora, SpeculativeLlama, Vocabulary, cli
+from speculative_llama import Corpora, Vocabulary, cli
 from tests.cli.command import COMMAND, refusal, succeeds
 from tests.models import model_path
 from tests.support import PROFILE
@@ -38,12 +38,14 @@ def test_a_refused_build_overwrites_nothing(tmp_path):
 
 
 def test_generate_drafts_from_a_corpus(tmp_path, capsys, monkeypatch):
-    monkeypatch.setitem(SpeculativeLlama.__init__.__kwdefaults__, "cost_profile", PROFILE)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
 
     def generate(*more):
         arguments = ["-m", model_path("dense"), "-t", "1", "-n", "30", "--temperature", "0"]
-        assert cli.main(["generate", *arguments, "--raw", "Hello", *more]) == 0
+        assert (
+            cli.main(["generate", *arguments, "--cost-profile", PROFILE, "--raw", "Hello", *more])
+            == 0
+        )
         answer, report = capsys.readouterr()
         return answer, int(re.search(r"(\d+) of \d+ drafted", report)[1])
 

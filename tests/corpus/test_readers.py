@@ -33,6 +33,35 @@ def test_a_json_array_gives_its_documents(tmp_path, name, form):
     assert read(saved(tmp_path / name, form.format(*LINES))) == TEXTS
 
 
+CALL = {"function": {"name": "f", "arguments": '{"a": 1}'}}
+CHAT = [
+    {"role": "user", "content": [{"type": "text", "text": "Hi"}, {"type": "image_url"}]},
+    {"role": "assistant", "content": None, "tool_calls": [CALL]},
+    {"role": "assistant", "content": "Bye"},
+]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+@pytest.mark.parametrize(
+    "records",
+    [
+        [{"messages": CHAT}],
+        [{"id": 1, "messages": CHAT[:1]}, {"messages": CHAT[1:]}],
+        [CHAT],
+        CHAT,
+        [{"conversations": [{"from": "gpt", "value": text} for text in ("Hi", '{"a": 1}', "Bye")]}],
+    ],
+)
+def test_a_chat_gives_its_messages(tmp_path, name, records):
+    lines = "\ufeff" + "".join(f"{json.dumps(record)}\r\n" for record in records)
+    assert read(saved(tmp_path / name, lines)) == ["Hi", '{"a": 1}', "Bye"]
+
+
+def test_a_chat_with_something_else_for_a_message_is_refused(tmp_path):
+    with pytest.raises(FileError, match=r"line 1: .* is no message"):
+        read(saved(tmp_path / "a.jsonl", '{"messages": [{"role": "user", "body": "Hi"}]}'))
+
+
 def test_other_json_files_are_records_or_text(tmp_path):
     assert read(saved(tmp_path / "a.json", f"{LINES[1]}\n{LINES[0]}")) == TEXTS[::-1]
     assert read(saved(tmp_path / "package.json", '{"name": "a"}')) == ['{"name": "a"}']

@@ -1,3 +1,4 @@
+import random
 import shutil
 from pathlib import Path
 
@@ -23,6 +24,17 @@ def test_documents_cut_into_pieces_get_the_tokens_of_the_whole(name):
     texts = [SOURCE[:40_000], "", "short </s>", SOURCE[:20_000]]
     parts = (texts[-1][at : at + 999] for at in range(0, 20_000, 999))
     tokens = vocabulary.tokenize([*texts[:-1], parts], threads=2)
+    assert [each.tolist() for each in tokens] == [whole(vocabulary, text) for text in texts]
+
+
+@pytest.mark.parametrize("name", ["llama-spm", "llama-bpe", "gpt-2", "phi-3", "bert-bge", "qwen2"])
+def test_short_documents_get_the_tokens_of_each_alone(name):
+    vocabulary = Vocabulary.load(llama_cpp_source() / "models" / f"ggml-vocab-{name}.gguf")
+    chance = random.Random(0)
+    words = [*SOURCE.split()[:99], " ", "\n", "<", ">", "<|end|>", "é", "12"]
+    texts = ["".join(chance.choices(words, k=chance.randrange(5))) for _ in range(600)]
+    texts[300:302] = ["a</s>b<|endoftext|>c<|end_of_text|>[SEP]", "</"]
+    tokens = vocabulary.tokenize(texts, threads=2)
     assert [each.tolist() for each in tokens] == [whole(vocabulary, text) for text in texts]
 
 

@@ -20,6 +20,7 @@ MAX_TOKENS = 2**31
 _Array = npt.NDArray[np.integer[Any]]
 # Work on arrays goes in blocks, which keeps temporaries small and lets other threads run.
 _BLOCK = 2**20
+_BATCH = 2**14
 _TOKENS_PER_BUCKET = 8
 
 
@@ -61,24 +62,54 @@ def build_index(documents: Iterable[Tokens], n_vocab: int, fingerprint: int) -> 
 def _joined(documents: Iterable[Tokens], n_vocab: int) -> tuple[_Array, int, int]:
     """All tokens with a separator around each document, and the counts of documents and rows."""
     symbol = np.dtype("<u2" if n_vocab < 2**16 else "<u4")
-    separator = b"\xff" * symbol.itemsize
-    text, n_documents, n_rows = bytearray(separator), 0, 0
-    for number, document in enumerate(documents):
-        tokens = np.asarray(document)
-        if tokens.size == 0:
+    separator = np.iinfo(symbol).max
+    text, n_documents, n_tokens = bytearray(b"\xff" * symbol.itemsize), 0, 0
+    for batch in _batches(documents):
+        arrays = [tokens for tokens in batch.values() if tokens.size]
+        if not arrays:
             continue
-        is_ids = tokens.ndim == 1 and tokens.dtype.kind in "iu"
-        if not (is_ids and tokens.min() >= 0 and tokens.max() < n_vocab):
+        n_documents += len(arrays)
+        if not (
+            all(map(_is_integers, arrays)) and _is_within(ids := _concatenated(arrays), n_vocab)
+        ):
+            number = next(
+                number
+                for number, tokens in batch.items()
+                if tokens.size and not (_is_integers(tokens) and _is_within(tokens, n_vocab))
+            )
             raise ArgumentError(
                 f"document {number} is not a sequence of token ids from 0 to {n_vocab - 1}"
             )
-        if len(text) // symbol.itemsize + len(tokens) >= MAX_TOKENS:
+        if (n_tokens := n_tokens + len(ids)) + n_documents >= MAX_TOKENS:
             raise ArgumentError(f"a corpus holds at most {MAX_TOKENS:,} tokens; split this one")
-        text += tokens.astype(symbol).data
-        text += separator
-        n_documents += 1
-        n_rows += len(tokens) - 1
-    return np.frombuffer(text, symbol), n_documents, n_rows
+        ends = np.cumsum([*map(len, arrays)])
+        text += np.insert(ids.astype(symbol), ends, separator).data
+    return np.frombuffer(text, symbol), n_documents, n_tokens - n_documents
+
+
+def _batches(documents: Iterable[Tokens]) -> Iterator[dict[int, _Array]]:
+    """Documents by their numbers. For a short one, numpy's calls would take most of the time."""
+    batch, size = dict[int, _Array](), 0
+    for number, document in enumerate(documents):
+        batch[number] = tokens = np.asarray(document)
+        if (size := size + tokens.size + 1) >= _BATCH:
+            yield batch
+            batch, size = {}, 0
+    yield batch
+
+
+def _is_integers(tokens: _Array) -> bool:
+    return tokens.ndim == 1 and tokens.dtype.kind in "iu"
+
+
+def _is_within(tokens: _Array, n_vocab: int) -> bool:
+    return bool(tokens.min() >= 0 and tokens.max() < n_vocab)
+
+
+def _concatenated(arrays: list[_Array]) -> _Array:
+    return (
+        arrays[0] if len(arrays) == 1 else np.concatenate(arrays, dtype=np.int64, casting="unsafe")
+    )
 
 
 def _sorted_prefix_ends(text: _Array, n_vocab: int) -> Iterator[_Array]:

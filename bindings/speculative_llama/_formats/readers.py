@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -17,6 +18,8 @@ Document = str | Iterable[str]
 
 MAX_LINE_CHARACTERS = 64 * 2**20
 MAX_ARRAY_BYTES = 256 * 2**20
+
+_PART = 2**16
 
 type _Advance = Callable[[int], object]
 
@@ -32,7 +35,7 @@ def read_documents(
     progress: bool = False,
     on_skip: Callable[[Path, str], object] = _warn,
 ) -> Iterator[Document]:
-    """One document for each text file, and for each record of a JSONL file or a JSON array.
+    """One document for each text file, record of JSONL or of a JSON array, or message of a chat.
 
     A folder gives its `entries`; those that cannot be read go to `on_skip`, with the cause.
     `progress` draws a bar of bytes if stderr is a terminal.
@@ -72,7 +75,7 @@ def _documents(path: Path, text_field: str, advance: _Advance) -> Iterator[Docum
     if start.startswith("[") and (records := _array(path, is_jsonl)) is not None:
         for number, record in enumerate(records, 1):
             try:
-                yield _text_of(record, text_field)
+                yield from _texts_of(record, text_field)
             except ValueError as error:
                 raise FileError(f"{path}, item {number}: {error}") from None
         advance(path.stat().st_size)
@@ -90,7 +93,9 @@ def _first_line(path: Path) -> str:
 
 def _is_record(line: str, text_field: str) -> bool:
     with contextlib.suppress(ValueError, RecursionError):
-        return isinstance(record := json.loads(line), dict) and text_field in record
+        return isinstance(record := json.loads(line), dict) and (
+            text_field in record or _messages_of(record) is not None
+        )
     return False
 
 
@@ -109,18 +114,22 @@ def _array(path: Path, may_be_lines: bool) -> list[object] | None:
 
 def _parts(path: Path, advance: _Advance, *, lines: bool = False) -> Iterator[str]:
     with explained(path), path.open(encoding="utf-8-sig") as file:
-        while part := file.readline(MAX_LINE_CHARACTERS + 1) if lines else file.read(2**16):
+        n_read = 0
+        while part := file.readline(MAX_LINE_CHARACTERS + 1) if lines else file.read(_PART):
             if "\0" in part:
                 raise FileError(f"{path} is binary or UTF-16; save it as UTF-8 text")
-            advance(len(part.encode()))
+            if (n_read := n_read + len(part.encode())) >= _PART:
+                advance(n_read)
+                n_read = 0
             yield part
+        advance(n_read)
 
 
 def _records(path: Path, text_field: str, advance: _Advance) -> Iterator[str]:
     for number, line in enumerate(_parts(path, advance, lines=True), 1):
         try:
             if not line.isspace():
-                yield _text_of(_parsed(line), text_field)
+                yield from _texts_of(_parsed(line), text_field)
         except (ValueError, RecursionError) as error:
             raise FileError(f"{path}, line {number}: {error}") from None
 
@@ -137,18 +146,49 @@ def _parsed(line: str) -> object:
         ) from None
 
 
-def _text_of(record: object, text_field: str) -> str:
-    if isinstance(record, dict):
-        if text_field not in record:
-            fields = ", ".join(map(repr, list(record)[:10])) or "none"
-            raise ValueError(f"no field {text_field!r}; name the text field (it has: {fields})")
+def _texts_of(record: object, text_field: str) -> list[str]:
+    if isinstance(record, dict) and text_field in record:
         record = record[text_field]
-    if not isinstance(record, str):
+    elif isinstance(record, dict) and _messages_of(record) is None:
+        fields = ", ".join(map(repr, list(record)[:10])) or "none"
+        raise ValueError(f"no field {text_field!r}; name the text field (it has: {fields})")
+    if isinstance(record, str):
+        return [record]
+    if (messages := _messages_of(record)) is None:
         raise ValueError(
             f"{json.dumps(record)[:40]} is not a string; give a string, or an object with one "
             f"in {text_field!r}"
         )
-    return record
+    return [text for message in messages for text in _texts_in_message(message)]
+
+
+def _messages_of(record: object) -> list[Any] | None:
+    """Of a chat in OpenAI's or ShareGPT's form, a list of such messages, or one."""
+    match record:
+        case {"messages": list() as messages} | {"conversations": list() as messages}:
+            return messages
+        case {"role": str()} | {"from": str(), "value": _}:
+            return [record]
+        case [{"role": _} | {"from": _}, *_]:
+            return [*record]
+    return None
+
+
+def _texts_in_message(message: object) -> Iterator[str]:
+    """Its text and the arguments of its tool calls. Images and the like are passed over."""
+    if not (isinstance(message, dict) and message.keys() & {"content", "value", "tool_calls"}):
+        raise ValueError(f"{json.dumps(message)[:40]} is no message; give an object with a content")
+    fields = [message.get(key) for key in ("reasoning_content", "content", "value", "tool_calls")]
+    for part in (part for each in fields for part in (each if isinstance(each, list) else [each])):
+        match part:
+            case (
+                (str() as text)
+                | {"text": str() as text}
+                | {"function": {"arguments": str() as text}}
+            ):
+                yield text
+            case {"function": {"arguments": dict() as arguments}}:
+                yield json.dumps(arguments, ensure_ascii=False)
 
 
 @contextlib.contextmanager

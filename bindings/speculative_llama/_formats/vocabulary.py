@@ -3,12 +3,12 @@
 import contextlib
 import ctypes
 import functools
+import itertools
 import os
 import re
 import threading
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,6 +31,9 @@ _LAST_WORD_BREAK = re.compile(r".+[^\W\d_](?= [^\W\d_])", re.DOTALL)
 _LAST_ITEM_BREAK = re.compile(r""".+[^\W_](?=[\s,;:"()\\]|'\W)""", re.DOTALL)
 # Stands before a later piece, so that the tokenizer does not treat it as the start of a text.
 _ANCHOR = "a"
+_CONTROL = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL
+# It takes time by the square of a text's special tokens.
+_TEXTS_AT_ONCE = 128
 
 
 class Vocabulary:
@@ -69,13 +72,13 @@ class Vocabulary:
 
     def tokenize(self, documents: Iterable[Document], threads: int = 1) -> Iterator[TokenArray]:
         """Each document's tokens, in order, with special tokens parsed and none added."""
-        tokens = bytearray()
+        parts = list[TokenArray]()
         for part in self.tokenize_parts(documents, threads):
             if part is None:
-                yield np.frombuffer(tokens, np.int32)
-                tokens = bytearray()
+                yield parts[0] if len(parts) == 1 else np.concatenate(parts)
+                parts.clear()
             else:
-                tokens += part.data
+                parts.append(part)
 
     def tokenize_parts(
         self, documents: Iterable[Document], threads: int = 1
@@ -90,20 +93,34 @@ class Vocabulary:
                     return anchored[len(anchor) :]
             return self._tokens(piece)
 
-        def submitted(pool: ThreadPoolExecutor) -> Iterator[Future[TokenArray] | None]:
-            """None ends a document."""
-            waiting: deque[Future[TokenArray] | None] = deque()
-            for document in documents:
-                for index, piece in enumerate(_pieces(document)):
-                    waiting.append(pool.submit(tokens_of, piece, index == 0))
-                    while len(waiting) > 16 * threads:
-                        yield waiting.popleft()
-                waiting.append(None)
-            yield from waiting
+        def work(job: list[str] | tuple[str, bool]) -> list[TokenArray | None]:
+            if isinstance(job, tuple):
+                return [tokens_of(*job)]
+            return [part for tokens in self._tokens_of_each(job) for part in (tokens, None)]
 
         with ThreadPoolExecutor(threads) as pool:
-            for future in submitted(pool):
-                yield None if future is None else future.result()
+            results = pool.map(work, _jobs(documents), buffersize=16 * threads)
+            yield from itertools.chain.from_iterable(results)
+
+    def _tokens_of_each(self, texts: list[str]) -> list[TokenArray]:
+        """In one call where that is safe, since a call costs as much as a dozen words."""
+        if len(texts) > 1 and self._separator is not None:
+            spelling, token = self._separator
+            if (joined := spelling.join(texts)).count(spelling) == len(texts) - 1:
+                tokens = self._tokens(joined)
+                ends = [-1, *np.flatnonzero(tokens == token).tolist(), len(tokens)]
+                if len(ends) == len(texts) + 1:
+                    return [tokens[start + 1 : end] for start, end in itertools.pairwise(ends)]
+        return [*map(self._tokens, texts)]
+
+    @functools.cached_property
+    def _separator(self) -> tuple[str, int] | None:
+        """A control token. llama.cpp tokenises what lies between those as separate texts."""
+        with self.borrowed() as vocab:
+            for token in (llama_cpp.llama_vocab_eos(vocab), llama_cpp.llama_vocab_bos(vocab)):
+                if token >= 0 and llama_cpp.llama_vocab_get_attr(vocab, token) == _CONTROL:
+                    return llama_cpp.llama_vocab_get_text(vocab, token).decode(), token
+        return None
 
     def _tokens(self, text: str) -> TokenArray:
         encoded = text.encode(errors="replace")
@@ -117,7 +134,25 @@ class Vocabulary:
                 count = llama_cpp.llama_tokenize(
                     vocab, encoded, len(encoded), room, len(tokens), False, True
                 )
-        return tokens[:count]
+        return tokens[:count].copy()  # without the room for a token in every byte
+
+
+def _jobs(documents: Iterable[Document]) -> Iterator[list[str] | tuple[str, bool]]:
+    """Some whole documents, or a piece of a long one and whether it is the first.
+
+    A long one's end is an empty document.
+    """
+    short, size = list[str](), 0
+    for document in documents:
+        if not isinstance(document, str) or len(document) > _PIECE_CHARACTERS:
+            yield short
+            yield from ((piece, index == 0) for index, piece in enumerate(_pieces(document)))
+            short, size, document = [], 0, ""
+        short.append(document)
+        if (size := size + len(document)) >= _PIECE_CHARACTERS or len(short) == _TEXTS_AT_ONCE:
+            yield short
+            short, size = [], 0
+    yield short
 
 
 def _pieces(document: Document) -> Iterator[str]:
