@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
+UPSTREAM := bindings/speculative_llama/upstream.py
 NATIVE := $(shell find native -name target -prune -o -type f -print)
 CXX_SOURCES := $(shell find native tests -name '*.cpp' -o -name '*.c' -o -name '*.h')
 TIDY_STAMPS := $(patsubst %,build/tidy/%.ok,$(filter native/%.cpp,$(CXX_SOURCES)))
@@ -17,7 +18,7 @@ test: .venv/dev .venv/installed .venv/extras
 	GOMP_SPINCOUNT=3000 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-slow: .venv/dev .venv/installed .venv/extras
-	$(BIN)/pytest -m slow
+	GOMP_SPINCOUNT=3000 $(BIN)/pytest -m slow --numprocesses auto --maxprocesses 4 --dist loadfile
 
 try-host: .venv/dev .venv/installed
 	$(BIN)/python -m tools.hosts $(VERSION)
@@ -41,7 +42,7 @@ build/tidy/%.ok: % .clang-tidy $(filter %.h,$(NATIVE))
 # It is compiled with llama.cpp's server, on first use.
 ADAPTER_INCLUDES := . common include ggml/include tools/server tools/mtmd vendor
 build/tidy/native/llama_server/%.ok: native/llama_server/% .clang-tidy $(filter %.h,$(NATIVE))
-	source="$$($(BIN)/python -P bindings/speculative_llama/upstream.py)" && \
+	source="$$($(BIN)/python -P $(UPSTREAM))" && \
 	$(BIN)/clang-tidy --quiet $< -- -std=c++17 -Wall -Wextra -Wshadow -Werror \
 		$(foreach folder,$(ADAPTER_INCLUDES),-isystem "$$source/$(folder)")
 	@mkdir -p $(@D) && touch $@
@@ -67,7 +68,7 @@ format: .venv/dev
 .venv/installed: .venv/base $(NATIVE) bindings/speculative_llama/hosts.json
 	$(BIN)/pip install --no-build-isolation --editable ".[bench]" \
 		-Cbuild-dir=build/native -Ccmake.define.SPECULATIVE_WERROR=$(if $(CI),ON,OFF) \
-		-Ccmake.define.SPECULATIVE_HOSTS="$$($(BIN)/python -c 'import llama_cpp; print(llama_cpp.__version__)')"
+		-Ccmake.define.SPECULATIVE_HOSTS="$$($(BIN)/python -c 'import runpy; print(runpy.run_path("$(UPSTREAM)")["installed_host"]().version)')"
 	@touch $@
 
 .venv/extras: .venv/base | .venv/installed

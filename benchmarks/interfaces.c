@@ -1,16 +1,13 @@
 /* One greedy generation through the C ABI, for interfaces.py. It prints the text, and the seconds
- * on the wall and of CPU time that tokenizing and generating took. */
-#include <fcntl.h>
+ * that tokenizing and generating took. */
 #include <llama.h>
 #include <speculative.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <time.h>
-#include <unistd.h>
 
-enum { MODEL = 1, PROMPT, N_TOKENS, N_CONTEXT, N_THREADS, PROFILE, CORPUS, N_ARGUMENTS };
+enum { MODEL = 1, PROMPT, N_TOKENS, N_CONTEXT, N_THREADS, N_ARGUMENTS };
 
 static void check(speculative_status status) {
     if (status != SPECULATIVE_OK) {
@@ -19,17 +16,10 @@ static void check(speculative_status status) {
     }
 }
 
-static double seconds(clockid_t clock) {
+static double seconds(void) {
     struct timespec now;
-    clock_gettime(clock, &now);
+    clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static void add_corpus(speculative_corpora *corpora, const char *path) {
-    const int file = open(path, O_RDONLY);
-    const size_t size = (size_t)lseek(file, 0, SEEK_END);
-    const uint8_t *index = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
-    check(speculative_corpora_add(corpora, "corpus", index, size));
 }
 
 int main(int argc, char **argv) {
@@ -40,13 +30,9 @@ int main(int argc, char **argv) {
     speculative_loading loading = {.struct_size = sizeof loading,
                                    .model_path = argv[MODEL],
                                    .n_ctx = (uint32_t)atoi(argv[N_CONTEXT]),
-                                   .n_threads = (uint32_t)atoi(argv[N_THREADS]),
-                                   .profile = argv[PROFILE]};
+                                   .n_threads = (uint32_t)atoi(argv[N_THREADS])};
     speculative_loaded llm = {.struct_size = sizeof llm};
     check(speculative_load(NULL, &loading, &llm));
-    if (*argv[CORPUS]) {
-        add_corpus(llm.corpora, argv[CORPUS]);
-    }
     speculative_handle *handle = llm.handle;
     const struct llama_vocab *vocab = llm.vocab;
     struct llama_sampler *sampler = llama_sampler_init_greedy();
@@ -57,7 +43,7 @@ int main(int argc, char **argv) {
     check(speculative_eval(handle, 0, &token, 1, 0));
     check(speculative_begin(handle, 0, NULL, 0));
 
-    const double wall = seconds(CLOCK_MONOTONIC), cpu = seconds(CLOCK_PROCESS_CPUTIME_ID);
+    const double start = seconds();
     speculative_request request = {.struct_size = sizeof request,
                                    .max_tokens = (uint32_t)atoi(argv[N_TOKENS])};
     check(speculative_set_request(handle, 0, &request));
@@ -76,6 +62,6 @@ int main(int argc, char **argv) {
             check(speculative_eval(handle, 0, &token, 1, 0));
         }
     }
-    printf("\n%f %f", seconds(CLOCK_MONOTONIC) - wall, seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu);
+    printf("\n%f", seconds() - start);
     return 0;
 }

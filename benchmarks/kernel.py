@@ -24,7 +24,7 @@ from benchmarks.limits import Machine, Work
 from benchmarks.steps import Profiler, Stepper
 from speculative_llama import SpeculativeLlama
 from speculative_llama.cli.arguments import integer
-from speculative_llama.model_settings import ModelSettings
+from speculative_llama.model_settings import CONTEXT, ModelSettings
 from speculative_llama.speculator import inspect_models
 from tools.llama_builds import libraries_with
 
@@ -162,7 +162,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     args = parse_arguments()
     # A recurrent model's steps follow each other.
-    context = max(ModelSettings.context, args.position + 2 * args.rounds * sum(args.rows))
+    context = max(CONTEXT, args.position + 2 * args.rounds * sum(args.rows))
     settings = ModelSettings(str(args.model), threads=args.threads, context=context)
     print(f"{args.model.name}, {args.threads} threads, position {args.position}")
     print(llama_cpp.llama_print_system_info().decode(), end="\n\n", flush=True)

@@ -40,6 +40,7 @@ def spread(values: Iterable[float]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_model_arguments(parser)
+    parser.set_defaults(n_ctx=4096, flash_attn=True)
     parser.add_argument("--prompts", type=Path, required=True, help="in Spec-Bench's format")
     parser.add_argument("--peer", type=option, action="append", default=[], metavar="NAME=COMMAND")
     parser.add_argument("-n", "--max-tokens", type=int, default=80)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from speculative_llama._formats.vocabulary import Vocabulary
     from speculative_llama._native.runtime import runtime_info
     from speculative_llama.corpora import Corpora
+    from speculative_llama.frameworks import install
     from speculative_llama.llama import SpeculativeLlama
     from speculative_llama.predictor import Predictor
     from speculative_llama.speculator import Speculator
@@ -33,6 +34,7 @@ _MODULES = {
     "SpeculativeStats": "stats",
     "Speculator": "speculator",
     "Vocabulary": "_formats.vocabulary",
+    "install": "frameworks",
     "runtime_info": "_native.runtime",
 }
 
@@ -53,6 +55,7 @@ __all__ = [
     "Speculator",
     "VersionSkewError",
     "Vocabulary",
+    "install",
     "runtime_info",
 ]
 

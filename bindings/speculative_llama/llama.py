@@ -17,17 +17,18 @@ from speculative_llama._compat.overrides import overridden
 from speculative_llama._formats.index_builder import build_index
 from speculative_llama._formats.index_file import require_replaceable, write_index
 from speculative_llama._formats.vocabulary import Vocabulary
-from speculative_llama._generation.arguments import for_loading
+from speculative_llama._generation.arguments import for_loading, take_automatic
 from speculative_llama._generation.chat import ForOneRequest, chat
 from speculative_llama._generation.completion import Completion
 from speculative_llama._generation.decoder import Decoder, TokenStream
 from speculative_llama._generation.detokenizer import CachingDetokenizer
-from speculative_llama._generation.loading import Arguments, Loader
+from speculative_llama._generation.loading import Arguments, Loader, log_reasons
 from speculative_llama._generation.lock import ModelLock
 from speculative_llama._generation.prediction import prediction_text
 from speculative_llama._generation.request import Request
 from speculative_llama._generation.special_tokens import MARK, SpecialTokens
 from speculative_llama._generation.states import mark_format, require_readable, trim
+from speculative_llama._generation.streams import Stream
 from speculative_llama._native.lock import Lock
 from speculative_llama._native.marshal import Options, StrPath
 from speculative_llama._native.runtime import runtime_info
@@ -82,11 +83,14 @@ class SpeculativeLlama(Llama):
         speculative: "auto", "none", or kinds separated by commas.
         speculative_options: options of those kinds, as `runtime_info().options` lists them.
         draft_model_path: a GGUF file for the draft-* kinds; "auto" reads the kind from it.
-        cost_profile: batch costs from `speculative_info.profile`, in place of this machine's.
+        cost_profile: batch costs from `speculative_info.profile`, in place of this machine's;
+            or "measure", to measure those again.
         verify_kernel: True for our CPU kernel wherever it is faster, False for llama.cpp's own,
             or an instruction set to insist on.
         prior: what "auto" drafts from before it has seen any text: True for the texts that come
             with this package, False for nothing, or a corpus index.
+
+    `n_ctx` and `flash_attn` may also be "auto", to fit the model and the machine.
 
     Each method that generates also takes `history_scope`, for that call alone, and `prediction`,
     the answer that is expected. `create_chat_completion` takes `chat_template_kwargs`, the
@@ -117,8 +121,9 @@ class SpeculativeLlama(Llama):
         ours = Arguments(
             speculative, self._options, draft_model_path, cost_profile, verify_kernel, prior
         )
+        automatic = take_automatic(kwargs)
         kwargs = for_loading(model_path, kwargs, vars(ours))
-        self._loader = Loader(model_path, ours, kwargs)
+        self._loader = Loader(model_path, ours, kwargs, automatic)
         # Given this, `Llama` would keep the logits of every token, in too little room.
         draft_model = kwargs.pop("draft_model", None)
         try:
@@ -128,6 +133,7 @@ class SpeculativeLlama(Llama):
             self.draft_model = draft_model
             self._specials = SpecialTokens(Model.of(self).vocab)
             context, stack = self._internals.context(), self._internals.resources
+            context.guard_removals()
             self._detokenize = CachingDetokenizer(Model.of(self))
             self._own_tokenizer = None if kwargs.get("tokenizer") else self.tokenizer_
             self.corpora = stack.enter_context(Corpora(Vocabulary(self)))
@@ -138,6 +144,7 @@ class SpeculativeLlama(Llama):
             self.close()
             raise
         self._first_kinds = speculator.info.kinds if speculator else ()
+        log_reasons(info.reasons if (info := self.speculative_info) else ())
 
     @property
     def speculative(self) -> str:
@@ -187,8 +194,11 @@ class SpeculativeLlama(Llama):
 
     @property
     def speculative_info(self) -> Info | None:
-        """The kinds in use and their limits; None for a model that does not generate."""
-        return self._speculator.info if self._speculator else None
+        """What this model gets here, and why not more; None for one that does not generate."""
+        if self._speculator is None:
+            return None
+        info = self._speculator.info
+        return dataclasses.replace(info, reasons=(*self._loader.reasons, *info.reasons))
 
     @property
     def last_token_source(self) -> str:
@@ -228,7 +238,10 @@ class SpeculativeLlama(Llama):
             yield from Completion(self, self._decoder, request, given).chunks()
 
         if given["stream"]:
-            return self._lock.stream(chunks(), self)
+            stream = Stream(self._lock, self._decoder, chunks())
+            if self._decoder.holds_text_of(request):  # a vision handler has decoded its images
+                stream.claim_text()
+            return stream.read()
         with self._lock.lock:
             self._lock.take()
             return Completion(self, self._decoder, request, given).whole()
@@ -271,7 +284,9 @@ class SpeculativeLlama(Llama):
     def save_state(self) -> LlamaState:
         trim(state := super().save_state(), self._internals.logits_all)
         mark_format(state)
-        self._decoder.add_drafters_state(state)
+        if drafters := self._decoder.drafters_state():
+            # An attribute and not a subclass, so that plain `Llama` can unpickle it.
+            vars(state)["speculative_state"] = drafters
         return state
 
     @_in_a_turn
@@ -284,7 +299,7 @@ class SpeculativeLlama(Llama):
             self.reset()  # `Llama` would count tokens that the context does not hold
             raise
         fit_buffers(self)
-        self._decoder.take_drafters_state(state)
+        self._decoder.take_drafters_state(vars(state).get("speculative_state", b""))
 
     embed = _in_a_turn(Llama.embed)
     n_embd = _while_open(Llama.n_embd)

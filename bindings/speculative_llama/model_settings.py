@@ -2,14 +2,17 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import speculative_llama
 
 if TYPE_CHECKING:
     from speculative_llama import SpeculativeLlama
 
-_CPUS = os.cpu_count() or 1
+_CPUS = os.process_cpu_count() or 1
+# Half of the processors, which are often two to a core, except on small machines.
+THREADS = max(_CPUS // 2, min(_CPUS, 4))
+CONTEXT = 4096
 
 
 @dataclass(frozen=True)
@@ -20,16 +23,19 @@ class ModelSettings:
     draft_model: str | None = None
     speculative: str = "auto"
     options: dict[str, str] = field(default_factory=dict)
-    context: int = 4096
+    context: int | Literal["auto"] = CONTEXT
     batch: int = 512
-    # Half of the processors, as Llama takes, except on small machines.
-    threads: int = max(_CPUS // 2, min(_CPUS, 4))
+    threads: int = THREADS
     gpu_layers: int = 0
-    flash_attention: bool = True
+    flash_attention: bool | Literal["auto"] = True
     verify_kernel: bool = True
+    cost_profile: str | None = None
 
     def llama_arguments(self) -> dict[str, Any]:
-        """For `Llama`. Its own defaults give batches more threads, which flatters speculation."""
+        """For `Llama`. Its own defaults give batches more threads, which flatters speculation.
+
+        It takes no "auto".
+        """
         return {
             "model_path": self.model,
             "n_ctx": self.context,
@@ -48,5 +54,6 @@ class ModelSettings:
             speculative_options=self.options,
             draft_model_path=self.draft_model,
             verify_kernel=self.verify_kernel,
+            cost_profile=self.cost_profile,
             **self.llama_arguments(),
         )

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests import support
-from tests.docs.test_docs import run_examples
+from tests.docs.test_docs import examples, run_examples
 from tests.models import model_path
 from tests.ngram_cache.counts import read
 from tests.server.running import running
@@ -93,4 +93,4 @@ def test_its_corpus_folder_is_served(stored):
 @pytest.mark.parametrize("page", ["README", "python", "kinds", "corpora", "caches", "kernel"])
 def test_the_examples_of_its_manual_run(page, tmp_path):
     name = "README.md" if page == "README" else f"docs/{page}.md"
-    run_examples(git(ROOT, "show", f"{MANUAL}:{name}"), tmp_path)
+    run_examples(examples(git(ROOT, "show", f"{MANUAL}:{name}")), tmp_path)

@@ -8,7 +8,8 @@ import pytest
 from llama_cpp import Llama
 
 from speculative_llama.model_settings import ModelSettings
-from tests.cli.command import refusal, succeeds, with_model
+from tests.cli.command import COMMAND, refusal, succeeds, with_model
+from tests.models import model_path
 from tools.smollm import smollm
 
 CYCLE = "red green blue yellow " * 8
@@ -42,7 +43,9 @@ def test_a_seeded_chat_answer_from_stdin_equals_plain_llamas():
         messages = [{"role": "user", "content": question}]
         plain = llm.create_chat_completion(messages, temperature=0.9, seed=7, max_tokens=16)
     command = with_model("generate", "--temperature", "0.9", "--seed", "7", "-n", "16")
-    output, errors = succeeds([*command, "--no-verify-kernel"], stdin=question.encode())
+    output, errors = succeeds(
+        [*command, "--no-verify-kernel", "-fa", "on"], stdin=question.encode()
+    )
     assert output == plain["choices"][0]["message"]["content"] + "\n"
     assert errors.startswith("16 tokens at ")
 
@@ -55,6 +58,18 @@ def test_a_raw_prompt_is_continued_with_the_chosen_kind_and_options():
     assert output == plain
     assert output.startswith(" red green blue yellow")
     assert accepted(without) == 0 < accepted(report)
+
+
+def test_a_prompt_follows_piped_text():
+    text = "The ferry to Brest leaves at seven."
+    joined, _ = succeeds(generate("-n", "12", f"{text}\n\nWhen?"))
+    assert succeeds(generate("-n", "12", "When?"), f"\ufeff{text}\r\n".encode())[0] == joined
+    assert succeeds(generate("-n", "12", "When?"))[0] != joined
+
+
+def test_the_context_grows_with_the_prompt():
+    command = [*COMMAND, "generate", "-m", model_path("dense"), "-t", "1", "-n", "5", "Go on."]
+    assert "5 tokens at" in succeeds(command, b"word " * 1000)[1]
 
 
 def test_a_draft_model_drafts():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from llama_cpp import LlamaRAMCache
 
-from speculative_llama import ArgumentError, BusyError, SpeculativeLlama
+from speculative_llama import ArgumentError, SpeculativeLlama
 from tests.llama.setups import EXACT_CACHE, PROMPT, assert_same, forcing, greedy, text_of
 from tests.support import PROFILE, SETTINGS, plain, speculative
 from tools.models import model_file
@@ -113,12 +113,6 @@ def test_a_stopping_criterion_sees_the_logits_that_were_sampled():
     best = []
     reply = greedy(speculative("dense"), stopping_criteria=lambda _, row: best.append(row.argmax()))
     assert bytes(token - FIRST_BYTE for token in best).decode() == text_of(reply)
-
-
-def test_two_streams_on_one_thread_do_not_continue_each_other(llm):
-    first, second = (greedy(llm, prompt, stream=True) for prompt in (PROMPT, "other"))
-    with pytest.raises(BusyError, match="another text"):
-        list(zip(first, second, strict=True))
 
 
 def test_a_stream_keeps_the_scope_of_its_call():

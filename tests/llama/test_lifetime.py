@@ -190,9 +190,9 @@ def test_a_stream_may_move_between_threads():
 
 @pytest.mark.parametrize("own_call_between", [False, True])
 @isolated
-def test_a_stream_that_another_thread_overtook_is_refused(own_call_between):
+def test_a_generation_that_another_thread_overtook_is_refused(own_call_between):
     llm = Setup("dense").load()
-    overtaken, later = greedy(llm, "one", stream=True), greedy(llm, stream=True)
+    overtaken, later = llm.generate([1, 50]), greedy(llm, stream=True)
     next(overtaken)
     with ThreadPoolExecutor(1) as pool:
         chunks = [pool.submit(next, later).result()]

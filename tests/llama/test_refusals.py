@@ -25,6 +25,9 @@ from tests.support import isolated, needs_newer_host, speculative
         ("swa", "auto", "eagle3", "hidden states of a gemma3"),
         ("dense", "draft-eagle3", "dflash", "choose draft-dflash"),
         ("dense", "draft-dspark", "dflash", "use draft-dflash"),
+        pytest.param(
+            "dense", "draft-dspark", "dflash2", "use draft-dflash2", marks=needs_newer_host
+        ),
     ],
 )
 @isolated

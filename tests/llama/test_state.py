@@ -5,6 +5,7 @@ import multiprocessing
 import pickle
 from concurrent.futures import ProcessPoolExecutor
 
+import llama_cpp
 import pytest
 from llama_cpp import LlamaDiskCache, LlamaRAMCache
 
@@ -23,7 +24,7 @@ from tests.llama.setups import (
     totals,
     witnessed,
 )
-from tests.support import assert_speculated, isolated, speculative
+from tests.support import assert_speculated, isolated, logits, speculative
 
 OTHER = "waltz, " + PROMPT[::-1][:30]
 
@@ -68,6 +69,18 @@ def test_the_last_tokens_can_be_edited(setup):
         return replies
 
     compare(setup, calls)
+
+
+@isolated
+def test_llamas_own_loop_cuts_a_hybrid_back_no_further_than_it_can():
+    llm, plain = Setup("hybrid").load(), reference("hybrid")
+    for n_dropped in (2, 5, 7):
+        greedy(llm)
+        prompt = [*llm._input_ids[:-n_dropped].tolist(), 50]
+        plain.reset()
+        for model in (llm, plain):
+            next(llama_cpp.Llama.generate(model, prompt, temp=0))
+        assert_same(logits(llm._ctx), logits(plain._ctx))
 
 
 def saved_midway(llm):

@@ -11,12 +11,13 @@ from tests.support import plain
 CONFIG = {"port": 1234, "models": [{"model": "é.gguf", "n_ctx": 64, "speculative": "suffix"}]}
 
 
-def test_the_defaults_are_the_hosts_but_for_two():
+def test_the_defaults_are_the_hosts_but_for_those_that_would_be_slow_or_unsafe():
     settings = load_settings({"model": "m.gguf"})
     ours = settings.model_dump() | settings.models[0].model_dump()
     hosts = llama_cpp.server.settings.Settings(model="m.gguf").model_dump()
     changed = {name for name in hosts if ours[name] != hosts[name]}
-    assert changed == {"logits_all", "interrupt_requests"}
+    slow = {"n_ctx", "n_threads_batch", "flash_attn", "verbose", "logits_all"}
+    assert changed - {"n_threads"} == slow | {"interrupt_requests"}
     assert settings.host == "localhost"
 
 

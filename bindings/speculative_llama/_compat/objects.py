@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import weakref
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -102,9 +103,23 @@ class Context(_Wrapped):
         memory = llama_cpp.llama_get_memory(self.pointer)
         if not memory:
             return False
-        if _OVERRUNS_SNAPSHOTS and llama_cpp.llama_n_rs_seq(self.pointer) > 0:
-            return bool(llama_cpp.llama_memory_seq_pos_max(memory, 0) < n_kept)
+        if (
+            self._overruns_snapshots()
+            and llama_cpp.llama_memory_seq_pos_max(memory, 0) >= n_kept > 0
+        ):
+            return False
         return bool(llama_cpp.llama_memory_seq_rm(memory, 0, n_kept, -1))
+
+    def guard_removals(self) -> None:
+        """Has `Llama`'s own loop, which can be called unbound, cut back as safely."""
+        if self._overruns_snapshots():
+            bare, remove = Context(self.pointer), weakref.WeakMethod(self.given.kv_cache_seq_rm)
+            self.given.kv_cache_seq_rm = lambda seq_id, start, end: (
+                bare.cut_back(start) if seq_id <= 0 and end < 0 else remove()(seq_id, start, end)  # type: ignore[misc]
+            )
+
+    def _overruns_snapshots(self) -> bool:
+        return _OVERRUNS_SNAPSHOTS and llama_cpp.llama_n_rs_seq(self.pointer) > 0
 
 
 ModelLike = llama_cpp.Llama | Pointer | LlamaModel | Model

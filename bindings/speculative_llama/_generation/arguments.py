@@ -14,6 +14,7 @@ import llama_cpp
 
 from speculative_llama._compat.objects import Model
 from speculative_llama._formats.vocabulary import Vocabulary
+from speculative_llama._generation.fitting import LEAST_CONTEXT
 from speculative_llama._native.marshal import StrPath
 from speculative_llama.errors import ArgumentError, FileError
 
@@ -60,6 +61,14 @@ _COUNTS = ["block_count", "expert_count", "expert_used_count", "nextn_predict_la
 # ggml's types that attention reads, by number.
 _CACHE_TYPES = {0: "F32", 1: "F16", 30: "BF16", 8: "Q8_0", 7: "Q5_1", 6: "Q5_0", 3: "Q4_1"}
 _CACHE_TYPES |= {2: "Q4_0", 20: "IQ4_NL", 43: "F8_E4M3"}
+
+
+def take_automatic(given: dict[str, Any]) -> set[str]:
+    """Names the arguments that are "auto", and gives them values to load the model with."""
+    first_values = {"n_ctx": LEAST_CONTEXT, "flash_attn": False}
+    names = {name for name in first_values if str(given.get(name)) == "auto"}
+    given |= {name: first_values[name] for name in names}
+    return names
 
 
 def for_loading(path: StrPath, given: Mapping[str, Any], ours: Iterable[str]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import functools
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import llama_cpp
@@ -14,15 +14,21 @@ from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 
 from speculative_llama._compat.llama import Internals
 from speculative_llama._compat.objects import Context
+from speculative_llama._generation import snapshots
 from speculative_llama._generation.grammars import Grammars
 from speculative_llama._generation.request import Request
 from speculative_llama._generation.sampling import Sampling
+from speculative_llama._generation.snapshots import Checkpoint, Snapshot
 from speculative_llama._native.marshal import Guide
 from speculative_llama.errors import BusyError, CallOrderError, IncompatibleError, SpeculativeError
 from speculative_llama.speculator import Speculator
 from speculative_llama.stats import SpeculativeStats
 
 TokenStream = Generator[int, Sequence[int] | None]
+# A request with its temperature and its guide.
+type _Opening = tuple[Request, float, Guide | None]
+
+_NOBODY: _Opening = (Request(None), 0, None)
 
 
 @functools.lru_cache(256)
@@ -55,6 +61,8 @@ class Decoder:
         self.is_end = functools.cache(functools.partial(llama_cpp.llama_vocab_is_eog, vocab))
         self._grammars = Grammars(vocab)
         self._sampling: Sampling | None = None
+        self._opening = _NOBODY
+        self.is_lossy = snapshots.has_lossy_part(self._llm.model)
 
     def totals(self) -> SpeculativeStats:
         return self.speculator.stats() if self.speculator else SpeculativeStats()
@@ -88,6 +96,8 @@ class Decoder:
         llm, usage, start = self._llm, request.usage, time.perf_counter()
         sampler = Sampling.make(self.internals, sampling, self._grammars, request.start_grammar)
         self._sampling, self.internals.sampler = sampler, sampler.chain
+        cache = request.prompt_cache
+        stops = cache.prepare(self, request, prompt) if cache else []
         # Mirostat learns from the token that it picked itself, so its pick must stand.
         self._open(request, 0 if sampling["mirostat_mode"] else sampling["temp"], sampler.guide)
         self._n_driven, self.earlier_stats = None, self.totals()
@@ -95,6 +105,12 @@ class Decoder:
         self._request, self._audience = request, request.audience
         usage.cached_tokens += len(prompt) - len(tokens)
         usage.prompt_tokens += len(tokens)
+        for stop in stops:
+            if cache and (n_before := stop - llm.n_tokens) > 0:
+                self._eval(tokens[:n_before])
+                tokens = tokens[n_before:]
+                memory = snapshots.read_memory(self._context, snapshots.LOSSY_PART)
+                cache.add_checkpoint(Checkpoint(stop, memory))
         self._eval(tokens)
         usage.prompt_seconds += time.perf_counter() - start
         draft_model = self._draft_model()
@@ -133,21 +149,79 @@ class Decoder:
             sampler = Sampling(chain)
         return self._sample(sampler, -1 if idx is None else idx - self._llm.n_tokens)
 
-    def add_drafters_state(self, state: llama_cpp.LlamaState) -> None:
-        if self.speculator is not None and self._llm.n_tokens > 0:
-            self._catch_up(self.speculator)
-            # An attribute and not a subclass, so that plain `Llama` can unpickle it.
-            vars(state)["speculative_state"] = self.speculator.save_state()
+    def tokens(self) -> npt.NDArray[np.intc]:
+        return self._llm.input_ids[: self._llm.n_tokens].copy()
 
-    def take_drafters_state(self, state: llama_cpp.LlamaState) -> None:
+    def can_cut_anywhere(self) -> bool:
+        return not self.is_lossy or snapshots.holds_every_position(Context.of(self._llm))
+
+    def keep_only(self, n_tokens: int, checkpoint: Checkpoint | None = None) -> int:
+        """Cuts the text back, for the next request. Returns how many tokens could be kept."""
+        llm, context = self._llm, Context.of(self._llm)  # which settles a pending draft
         self.release_text()
-        if self.speculator is not None and "speculative_state" in vars(state):
+        # In this order, since Ctrl-C can come between any two.
+        self.internals.requires_eval = True
+        if checkpoint is not None:
+            llm.n_tokens = 0
+            snapshots.write_memory(context, checkpoint.memory, snapshots.LOSSY_PART)
+        llm.n_tokens = n_tokens
+        if n_tokens == 0 or not context.cut_back(n_tokens):
+            llm.reset()  # type: ignore[no-untyped-call]
+        return int(llm.n_tokens)
+
+    def snapshot_size(self) -> int:
+        """Without the drafters' part."""
+        return snapshots.memory_size(Context.of(self._llm), snapshots.WHOLE)
+
+    def snapshot(self) -> Snapshot:
+        drafters = self.drafters_state()
+        memory = snapshots.read_memory(Context.of(self._llm), snapshots.WHOLE)
+        return Snapshot(self.tokens(), memory, drafters)
+
+    def restore(self, snapshot: Snapshot, opening: _Opening = _NOBODY) -> None:
+        """By default no scope learns the text, since the next request may get only a part."""
+        self.keep_only(0)
+        self._open(*opening)
+        snapshots.write_memory(self._context, snapshot.memory, snapshots.WHOLE)
+        self._llm.input_ids[: len(snapshot.tokens)] = snapshot.tokens
+        self._n_driven, self._n_scored, self._llm.n_tokens = None, 0, len(snapshot.tokens)
+        self.take_drafters_state(snapshot.drafters)
+
+    def bookmark(self) -> Callable[[], bool]:
+        """Saves the running generation. The result resumes it, and says if that took work."""
+        llm, snapshot, stats = self._llm, self.snapshot(), self.totals() - self.earlier_stats
+        request, audience, opening = self._request, self._audience, self._opening
+        samplers = self._sampling, self.internals.sampler
+        scores = llm.scores[: llm.n_tokens if self.internals.logits_all else 0].copy()
+
+        def resume() -> bool:
+            if request and self.holds_text_of(request) and llm.n_tokens == len(snapshot.tokens):
+                return False
+            self.restore(snapshot, opening)
+            llm.scores[: len(scores)] = scores
+            self._sampling, self.internals.sampler = samplers
+            self._request, self._audience = request, audience
+            self.earlier_stats = self.totals() - stats
+            return True
+
+        return resume
+
+    def drafters_state(self) -> bytes:
+        if self.speculator is None or self._llm.n_tokens == 0:
+            return b""
+        self._catch_up(self.speculator)
+        return self.speculator.save_state()
+
+    def take_drafters_state(self, state: bytes) -> None:
+        self.release_text()
+        if self.speculator is not None and state:
             # Of another kind or draft model, it is no use, and drafting resumes without it.
             with contextlib.suppress(SpeculativeError):
                 self._catch_up(self.speculator)
-                self.speculator.load_state(vars(state)["speculative_state"])
+                self.speculator.load_state(state)
 
     def _open(self, request: Request, temperature: float = 0, guide: Guide | None = None) -> None:
+        self._opening = request, temperature, guide
         if self.speculator is not None:
             self.speculator.set_request(
                 max_tokens=request.max_tokens,
@@ -167,16 +241,8 @@ class Decoder:
         n_kept = llm.longest_token_prefix(llm.input_ids[: llm.n_tokens].tolist(), prompt)
         if n_kept == len(prompt) == llm.n_tokens > 0 and not self.internals.requires_eval:
             return []
-        n_kept = min(n_kept, len(prompt) - 1)  # the last token must be decoded, for its logits
-        context = Context.of(llm)  # which settles a pending draft
-        if n_kept > 0:
-            # In this order, since Ctrl-C can come between any two.
-            self.internals.requires_eval = True
-            llm.n_tokens = n_kept
-            if context.cut_back(n_kept):
-                return prompt[n_kept:]
-        llm.reset()  # type: ignore[no-untyped-call]
-        return prompt
+        # The last token must be decoded, for its logits.
+        return prompt[self.keep_only(max(min(n_kept, len(prompt) - 1), 0)) :]
 
     def _draft_model(self) -> Any:
         """Prompt lookup is one of the planner's sources, and would only displace the others."""

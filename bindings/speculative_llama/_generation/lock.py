@@ -1,7 +1,8 @@
 """Lets threads share one model, whose state is one text."""
 
 import threading
-from collections.abc import Generator
+import weakref
+from collections.abc import Callable, Generator
 
 from speculative_llama._native.lock import Lock
 from speculative_llama.errors import BusyError, CallOrderError
@@ -21,14 +22,23 @@ class ModelLock:
         self._count = 0
         self._thread = 0
         self._count_at_handover = 0
+        self._claim: weakref.WeakMethod[Callable[[], None]] | None = None
 
     def require_open(self) -> None:
         if self.closed:
             raise CallOrderError("this model is closed; load it again")
 
-    def take(self) -> None:
+    def before_next_turn(self, method: Callable[[], None]) -> None:
+        """Has it called then, if its object is still there."""
+        self._claim = weakref.WeakMethod(method)
+
+    def take(self, own_claim: Callable[[], None] | None = None) -> None:
         if self.closed:
             self.require_open()
+        if self._claim is not None:
+            claim, self._claim = self._claim(), None
+            if claim is not None and claim != own_claim:
+                claim()
         if (thread := threading.get_ident()) != self._thread:
             self._count_at_handover, self._thread = self._count, thread
         self._count += 1

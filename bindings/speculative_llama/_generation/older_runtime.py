@@ -12,7 +12,7 @@ from speculative_llama._compat.objects import Context, Model
 from speculative_llama._native.marshal import StrPath
 from speculative_llama._native.runtime import runtime
 from speculative_llama.errors import IncompatibleError
-from speculative_llama.speculator import Requirements, attach_kernel
+from speculative_llama.requirements import Requirements, attach_kernel
 
 
 def is_in_use() -> bool:

@@ -7,6 +7,10 @@ import llama_cpp
 from speculative_llama.errors import ArgumentError
 
 
+class PromptTooLongError(ArgumentError):
+    """Its message is `Llama`'s, which programs look for."""
+
+
 def prompt_tokens(llm: llama_cpp.Llama, prompt: str | list[int], suffix: str | None) -> list[int]:
     vocab, bos = llama_cpp.llama_model_get_vocab(llm.model), llm.token_bos()
     assert vocab is not None
@@ -41,7 +45,9 @@ def prompt_tokens(llm: llama_cpp.Llama, prompt: str | list[int], suffix: str | N
             "the prompt is empty, and this model has no token to start with; give some text"
         )
     if len(tokens) >= llm.n_ctx():
-        raise ValueError(f"Requested tokens ({len(tokens)}) exceed context window of {llm.n_ctx()}")
+        raise PromptTooLongError(
+            f"Requested tokens ({len(tokens)}) exceed context window of {llm.n_ctx()}"
+        )
     return tokens
 
 

@@ -1,9 +1,21 @@
 """What one call asks for, fixed when it is made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
 
 from speculative_llama._generation.grammars import Masks
+from speculative_llama._generation.snapshots import Checkpoint
+
+if TYPE_CHECKING:
+    from speculative_llama._generation.decoder import Decoder
+
+
+class PromptCache(Protocol):
+    def prepare(self, decoder: Decoder, request: Request, prompt: Sequence[int]) -> list[int]:
+        """Leaves in the context only what may be reused. Returns where it wants checkpoints."""
+
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None: ...
 
 
 @dataclass
@@ -45,6 +57,8 @@ class Request:
     """What it raises ends the generation."""
     start_grammar: Callable[[str], Masks] | None = None
     """Runs its grammars, in place of this process."""
+    prompt_cache: PromptCache | None = None
+    """Decides what it reuses, in place of its scope."""
     usage: RequestUsage = field(default_factory=RequestUsage)
     _identity: object = field(default_factory=object)
 

@@ -65,7 +65,7 @@ def _encode(plan: Plan) -> dict[Prompt, list[int]]:
     longest = max(tokens, key=lambda prompt: len(tokens[prompt]))
     # llama-server stops one cell short of a full context.
     needed = len(tokens[longest]) + plan.max_tokens + 1
-    if needed > plan.settings.context:
+    if needed > int(plan.settings.context):
         raise ValueError(f"prompt {longest.id} and its answer do not fit; pass --context {needed}")
     return tokens
 

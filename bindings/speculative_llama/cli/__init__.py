@@ -11,7 +11,17 @@ import sys
 from collections.abc import Sequence
 
 from speculative_llama._exports import command as validate_exports
-from speculative_llama.cli import bench, cache, corpus, doctor, generate, llama_server, prior, serve
+from speculative_llama.cli import (
+    bench,
+    cache,
+    chat,
+    corpus,
+    doctor,
+    generate,
+    llama_server,
+    prior,
+    serve,
+)
 from speculative_llama.cli.terminal import printable
 from speculative_llama.errors import SpeculativeError
 
@@ -23,13 +33,24 @@ _EXPECTED = (SpeculativeError, OSError, ValueError, RuntimeError, ImportError, M
 _PROGRAMS = {"llama-server": llama_server, "validate-exports": validate_exports}
 
 
+class _Version(argparse.Action):
+    """Looks it up only when asked, which saves every other start the time."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        import importlib.metadata
+
+        print(f"speculative-llama {importlib.metadata.version('speculative-llama')}")
+        parser.exit()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one subcommand and returns the exit status."""
     parser = argparse.ArgumentParser(
         prog="speculative", description="Speculative decoding for llama.cpp."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (generate, bench, corpus, cache, prior, doctor, serve):
+    for command in (generate, chat, bench, corpus, cache, prior, doctor, serve):
         command.register(subparsers)
     for name, program in _PROGRAMS.items():
         subparsers.add_parser(name, help=program.SUMMARY)

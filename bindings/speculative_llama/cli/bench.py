@@ -27,8 +27,8 @@ _REPORT_STARTS = (
 def register(subparsers: Subparsers) -> None:
     summary = "compare decoding speed with llama-cpp-python and llama-server"
     parser = subparsers.add_parser("bench", help=summary, description=summary)
-    add_model_arguments(parser, "for all contenders (default: a trial finds the faster for each)")
-    parser.set_defaults(run=run, context=2048)
+    add_model_arguments(parser)
+    parser.set_defaults(run=run, n_ctx=2048)
     add = parser.add_argument_group("benchmark").add_argument
     add(
         "--contenders",
@@ -74,7 +74,7 @@ def register(subparsers: Subparsers) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.replay and args.peer:
         raise ValueError("a replay runs no server; drop --peer")
-    contenders = select_contenders(args.contenders, bool(args.draft_model), args.peer)
+    contenders = select_contenders(args.contenders, bool(args.draft_model_path), args.peer)
     args.repeats = args.repeats or (1 if args.replay else _PASSES)
     settings = model_settings(args)
     _check_outputs(args)
@@ -122,7 +122,7 @@ def _race(args: argparse.Namespace, settings: ModelSettings, contenders: list[Co
         repeats=args.repeats,
         llama_server=args.llama_server,
         temperature=args.temperature,
-        flash_attention=args.flash_attention,
+        flash_attention=args.flash_attn,
     )
     report = build_report(plan, *measure(plan))
     if args.json:

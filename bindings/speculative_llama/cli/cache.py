@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from speculative_llama.cli.arguments import Subparsers, add_text_arguments, integer
-from speculative_llama.model_settings import ModelSettings
+from speculative_llama.model_settings import CONTEXT
 
 if TYPE_CHECKING:
     from speculative_llama._formats.ngram_building import Contents
@@ -39,7 +39,7 @@ def register(subparsers: Subparsers) -> None:
     add("--static", type=Path, metavar="CACHE", help="as the option lookup_cache_static")
     add("--dynamic", type=Path, metavar="CACHE", help="as the option lookup_cache_dynamic")
     for flags, default, minimum, meaning in (
-        (("-c", "--context"), ModelSettings.context, 2, "tokens replayed as one request"),
+        (("-c", "--context"), CONTEXT, 2, "tokens replayed as one request"),
         (("--draft-n-max",), 8, 1, "most tokens in a draft"),
     ):
         text = f"{meaning} (default: %(default)s)"

@@ -16,6 +16,11 @@ def coloured(text: str, colour: int) -> str:
     return f"\x1b[{colour}m{printable(text)}\x1b[0m"
 
 
+def tell(text: str) -> None:
+    """A line for the user, apart from the output."""
+    print(printable(text), file=sys.stderr)
+
+
 def write(text: str, colour: int | None = None) -> None:
     """Writes to stdout at once. Without an ANSI colour, a pipe or a file gets the text as it is."""
     if colour is not None:

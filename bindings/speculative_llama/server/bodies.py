@@ -18,8 +18,8 @@ _MAX_LOGPROBS = 100
 _Stop = Annotated[str, Field(max_length=1024)]
 _Bias = Annotated[float, Field(ge=-1e9, le=1e9)]
 
-# These describe the caller, or allow a speed-up. No reply could depend on them.
-_NOTES = {"user", "metadata", "safety_identifier", "prompt_cache_key", "prompt_cache_retention"}
+# These describe the caller, or a wish. No reply could depend on them.
+_NOTES = {"user", "metadata", "safety_identifier", "prompt_cache_retention"}
 # The values that ask for what the server does anyway.
 _FIXED: dict[str, list[Any]] = {
     "n": [1],
@@ -31,7 +31,7 @@ _FIXED: dict[str, list[Any]] = {
 }
 # `Llama` takes none of these as they are.
 _NOT_ARGUMENTS = {*_NOTES, *_FIXED, "logit_bias_type", "min_tokens", "max_completion_tokens"}
-_NOT_ARGUMENTS |= {"speculative", "corpus_ids", "cache_salt", "stream_options"}
+_NOT_ARGUMENTS |= {"speculative", "corpus_ids", "cache_salt", "prompt_cache_key", "stream_options"}
 _NOT_ARGUMENTS |= {"parallel_tool_calls", "reasoning_effort"}
 
 
@@ -47,6 +47,9 @@ class _Additions(BaseModel):
     corpus_ids: list[str] | None = Field(None, description="Corpora to match; all by default.")
     cache_salt: str | None = Field(
         None, min_length=1, description="A secret. Requests with the same one share history."
+    )
+    prompt_cache_key: str | None = Field(
+        None, description="Requests with the same one reuse each other's prompts."
     )
     prediction: str | dict[str, Any] | None = Field(None, description="The expected answer.")
     stream_options: StreamOptions | None = None

@@ -20,7 +20,12 @@ class Measurement:
         """As OpenAI reports them."""
         prompt = self.usage.cached_tokens + self.usage.prompt_tokens
         counts = {"prompt_tokens": prompt, "completion_tokens": self.usage.completion_tokens}
-        return {**counts, "total_tokens": sum(counts.values()), **self.usage.details}
+        return {
+            **counts,
+            "total_tokens": sum(counts.values()),
+            "prompt_tokens_details": {"cached_tokens": self.usage.cached_tokens},
+            **self.usage.details,
+        }
 
     def timings(self) -> dict[str, float]:
         """As llama-server reports them."""

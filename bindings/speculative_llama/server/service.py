@@ -12,6 +12,7 @@ from llama_cpp.server.app import prepare_request_resources
 from starlette.exceptions import HTTPException
 
 from speculative_llama._compat.llama import chat_handler, only_formats_text
+from speculative_llama._generation.conversations import Turn
 from speculative_llama._generation.request import Request
 from speculative_llama._native.runtime import runtime
 from speculative_llama.errors import FileError, IncompatibleError
@@ -23,6 +24,7 @@ from speculative_llama.server.metrics import Metrics
 from speculative_llama.server.model_registry import ModelRegistry
 from speculative_llama.server.saving import Saver
 from speculative_llama.server.settings import ModelSettings, Settings
+from speculative_llama.server.transcripts import ChatTranscript, TextTranscript
 from speculative_llama.server.worker import Worker
 
 Reply = dict[str, Any]
@@ -39,7 +41,7 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         runtime().require("speculative_output_init")  # older ones let some kinds cross scopes
         self.settings = settings
-        self.models = ModelRegistry(settings.models)
+        self.models = ModelRegistry(settings.models, settings.max_conversation_bytes)
         self.worker = Worker()
         self.metrics = Metrics(self.worker)
         self.saver = Saver(self.models, self.worker)
@@ -71,18 +73,21 @@ class Service:
             self.saver.before_batch()
             self.worker.note_progress()
 
+        turn = self._turn(body, llm, settings)
         request = Request(
             self._scope(body),
             ids,
             saved=body.cache_salt is None,
             before_batch=before_batch,
             start_grammar=self.models.grammars.start,
+            prompt_cache=turn,
         )
         generate: Any = llm.create_chat_completion if isinstance(body, ChatBody) else llm
         before, start = llm.speculative_totals, time.perf_counter()
         try:
             result = generate(request=request, **arguments)
-            last = self._emit_all_but_last(result, emit) if body.stream else result
+            replies = _noted(result if body.stream else iter([result]), turn)
+            last = self._emit_all_but_last(replies, emit) if body.stream else next(replies)
         except Abandoned:
             return
         finally:
@@ -90,14 +95,32 @@ class Service:
             measured = Measurement(request.usage, llm.speculative_totals - before, seconds)
             self.metrics.record(measured)
         if last is not None:
+            if turn is not None:
+                turn.close(llm.n_tokens)
+            last |= {} if body.stream else {"usage": measured.token_counts()}
             emit(last | {"timings": measured.timings()})
             if body.stream and body.stream_options and body.stream_options.include_usage:
                 emit(last | {"choices": [], "usage": measured.token_counts()})
 
+    def _turn(self, body: Body, llm: SpeculativeLlama, settings: ModelSettings) -> Turn | None:
+        """None where something else decides what is reused: the operator's cache, or images."""
+        if settings.cache or settings.clip_model_path:
+            return None
+        audience = self._scope(body)
+        if audience is None and body.prompt_cache_key:
+            audience = f"key {_hashed(body.prompt_cache_key)}"
+        if isinstance(body, ChatBody):
+            return Turn(self.models.conversations, audience, ChatTranscript(body))
+        prompt = body.prompt
+        text = prompt.encode() if isinstance(prompt, str) else llm.detokenize(prompt, special=True)
+        # A kept text has no logits.
+        reuses = not (body.echo and body.wants_logprobs)
+        return Turn(self.models.conversations, audience, TextTranscript(body, text), reuses)
+
     def _scope(self, body: Body) -> str | None:
         if body.cache_salt is None:
             return "" if self.settings.share_history else None
-        return hashlib.sha256(body.cache_salt.encode()).hexdigest()
+        return _hashed(body.cache_salt)
 
     def _arguments(
         self, body: Body, llm: SpeculativeLlama, settings: ModelSettings
@@ -152,6 +175,17 @@ class Service:
                 if self.settings.interrupt_requests and self.worker.waiting:
                     raise Abandoned
         return last
+
+
+def _hashed(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _noted(replies: Iterator[Reply], turn: Turn | None) -> Iterator[Reply]:
+    for reply in replies:
+        if turn is not None:
+            turn.note(reply["choices"][0])
+        yield reply
 
 
 def _template_variables(

@@ -5,12 +5,14 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import yaml
 from llama_cpp.server import settings as stock
 from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
+
+from speculative_llama.model_settings import THREADS
 
 _MIB = 2**20
 KEYLESS_REMEDY = "set api_key, or allow_keyless to serve anyone who can reach the server"
@@ -29,15 +31,18 @@ class ModelSettings(stock.ModelSettings):
         union_mode="left_to_right",
         description="Draft from the package's own texts: true, false, or a corpus index instead.",
     )
+    n_ctx: int | Literal["auto"] = Field(  # type: ignore[assignment]
+        "auto", description="Tokens of context; auto fits the model and the machine."
+    )
+    n_threads: int = Field(THREADS, ge=1, description="Threads, or -1 for every processor.")
+    n_threads_batch: int = Field(0, ge=0, description="Threads for batches; 0 for n_threads.")
+    flash_attn: bool | Literal["auto"] = Field(  # type: ignore[assignment]
+        "auto", description="Flash attention (default: auto, which is on where it is faster)."
+    )
+    verbose: bool = Field(False, description="Print llama.cpp's own log (default: off).")
     logits_all: bool = Field(
         False, description="Allow logprobs, which keeps context x vocabulary floats (default: off)."
     )
-
-    @model_validator(mode="after")
-    def _keep_to_the_threads_given(self) -> Self:
-        if "n_threads" in self.model_fields_set and "n_threads_batch" not in self.model_fields_set:
-            self.n_threads_batch = self.n_threads
-        return self
 
     @field_validator("draft_model")
     @classmethod
@@ -73,6 +78,9 @@ class ServerSettings(stock.ServerSettings):
     )
     max_corpus_bytes: int = Field(
         64 * _MIB, ge=1, description="The largest body or file_path of a corpus to add."
+    )
+    max_conversation_bytes: int | None = Field(
+        None, ge=0, description="Memory for conversations that may go on (default: up to 2 GiB)."
     )
     max_corpora: int = Field(64, ge=0, le=256, description="How many corpora there may be.")
     max_corpus_tokens: int = Field(100_000_000, ge=0, description="Tokens in all corpora together.")

@@ -10,15 +10,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import filelock
-import llama_cpp
 from pydantic import TypeAdapter, ValidationError
 
 from speculative_llama._formats.index_file import is_index, verify_index, write_index
 from speculative_llama._formats.vocabulary import Vocabulary
 from speculative_llama.server.corpus_backend import Corpus
 from speculative_llama.server.indexer import Indexing, index, over_budget
+from speculative_llama.server.model_registry import model_path
 from speculative_llama.server.scratch import scratch_folder
-from speculative_llama.server.settings import ModelSettings, Settings
+from speculative_llama.server.settings import Settings
 from speculative_llama.server.sources import permitted_source
 
 # Each holds its request's body in memory.
@@ -34,7 +34,7 @@ class CorpusStore:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._model_path = _model_path(settings.models[0])
+        self._model_path = model_path(settings.models[0])
         self._fingerprint = Vocabulary.load(self._model_path).fingerprint
         self._resources = contextlib.ExitStack()
         self._scratch = self._resources.enter_context(scratch_folder())
@@ -182,10 +182,3 @@ class CorpusStore:
 
 def _new_file(folder: Path) -> Path:
     return folder / f"{uuid.uuid4().hex}.index"
-
-
-def _model_path(model: ModelSettings) -> str:
-    if model.hf_model_repo_id is None:
-        return str(Path(model.model).absolute())
-    fetch = llama_cpp.Llama.from_pretrained
-    return fetch(model.hf_model_repo_id, model.model, vocab_only=True, verbose=False).model_path

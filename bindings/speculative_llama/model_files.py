@@ -1,4 +1,4 @@
-"""Finds the GGUF file that a command's argument names."""
+"""Finds the GGUF file that a command's argument or a server's setting names."""
 
 import re
 from pathlib import Path
