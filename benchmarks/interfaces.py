@@ -145,10 +145,11 @@ class Interfaces:
         server = self._stack.enter_context(subprocess.Popen([*map(str, command)], **quiet))
         self._stack.callback(server.terminate)
         client = httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=None, trust_env=False)
+        self._stack.enter_context(client)
         while server.poll() is None:
             with contextlib.suppress(httpx2.TransportError):
                 if client.get("/health").is_success:
-                    return self._stack.enter_context(client)
+                    return client
             time.sleep(0.1)
         raise RuntimeError(f"`speculative {name}` did not start; run it to see why")
 

@@ -10,9 +10,9 @@ from typing import Any, cast
 
 from llama_cpp import Llama, LlamaState, llama_n_ctx
 
-from speculative_llama._compat.forking import end_threads_before_forks
 from speculative_llama._compat.llama import Internals, fit_buffers, hooked
 from speculative_llama._compat.objects import Model
+from speculative_llama._compat.openmp import end_own_team, end_team_before_forks
 from speculative_llama._compat.overrides import overridden
 from speculative_llama._formats.index_builder import build_index
 from speculative_llama._formats.index_file import require_replaceable, write_index
@@ -38,7 +38,7 @@ from speculative_llama.speculator import Info, Speculator
 from speculative_llama.stats import SpeculativeStats
 
 _signature_of = functools.cache(inspect.signature)
-end_threads_before_forks()
+end_team_before_forks()
 
 
 def _in_a_turn[Method: Callable[..., Any]](method: Method) -> Method:
@@ -143,6 +143,7 @@ class SpeculativeLlama(Llama):
         except BaseException:
             self.close()
             raise
+        end_own_team()  # loading has decoded, and another thread may be the one that generates
         self._first_kinds = speculator.info.kinds if speculator else ()
         log_reasons(info.reasons if (info := self.speculative_info) else ())
 

@@ -143,11 +143,14 @@ double kernel_share(const llama_model *model) {
     return n_ours / std::max(n_all, 1.0);
 }
 
-std::string kernel_gap(const llama_model *model) {
+std::string kernel_gap(const llama_model *model, bool is_wanted) {
     if (kernel::instruction_sets().empty()) {
         return "it needs Linux on x86-64 with AVX2, and a build that has it";
     }
     const bool is_attached = *attached_kernel(model) != '\0';
+    if (!is_attached && !is_wanted) {
+        return "it is switched off";
+    }
     bool is_offloaded = false;
     std::set<ggml_type> left;
     for (const ggml_tensor *weights : multiplied_tensors(model)) {

@@ -30,6 +30,6 @@ bool kernel_covers_weights(const llama_model *model);
 double kernel_share(const llama_model *model);
 
 // Why that is not all of them, and after a semicolon what would help; or "".
-std::string kernel_gap(const llama_model *model);
+std::string kernel_gap(const llama_model *model, bool is_wanted);
 
 } // namespace speculative

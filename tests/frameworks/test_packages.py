@@ -14,7 +14,13 @@ from tools.hosts.environments import pip
 
 pytestmark = pytest.mark.slow
 
-PACKAGES = ["langchain-community", "llama-index-llms-llama-cpp", "instructor", "outlines>=1"]
+PACKAGES = [
+    "langchain-community",
+    "llama-index-llms-llama-cpp",
+    "instructor",
+    "outlines>=1",
+    "numba",
+]
 IMPORTS = """
 from langchain_community.chat_models import ChatLlamaCpp
 from langchain_community.llms import LlamaCpp

@@ -32,6 +32,7 @@ from tests.llama.setups import (
     totals,
     witnessed,
 )
+from tests.server.running import wait_until
 from tests.support import assert_speculated, isolated
 
 MEGABYTE = 2**20
@@ -179,6 +180,16 @@ def test_threads_get_their_own_answers(setup, shared):
         replies = list(pool.map(witnessed, objects * 2, prompts))
     assert_same(replies, [witnessed(plain, prompt) for prompt in prompts])
     assert_speculated(totals(objects[0]))
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="of GNU OpenMP")
+@isolated
+def test_loading_leaves_no_threads_that_would_slow_another_threads_decodes():
+    before = psutil.Process().num_threads()
+    llm = Setup("dense").load(n_threads=2, n_threads_batch=2)
+    wait_until(lambda: psutil.Process().num_threads() == before, 10)
+    greedy(llm)
+    assert psutil.Process().num_threads() > before
 
 
 @isolated

@@ -50,6 +50,7 @@ def test_chat_is_the_librarys_streamed_or_not(chat, library):
     text = expected["choices"][0]["message"]["content"]
     reply = chat.create(model="any", messages=ECHO, **GREEDY)
     assert reply.choices[0].message.content == text
+    expected["usage"]["prompt_tokens_details"] = {"cached_tokens": 0}
     assert reply.usage.to_dict() == expected["usage"]
     assert 0 < reply.timings["draft_n_accepted"] < reply.timings["draft_n"]
 

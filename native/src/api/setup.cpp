@@ -50,13 +50,13 @@ speculative_status speculative_get_info(speculative_handle *handle, speculative_
         const DrafterChain &chain = self.driver.engine().stepper().chain();
         const Rollback *draft = contexts.draft_rollback();
         self.profile_text = contexts.profile_text();
-        self.reasons = reasons_for(self.driver.engine(), self.kernel_is_wanted);
+        const llama_model *model = contexts.target().model();
+        self.reasons = reasons_for(self.driver.engine(), kernel_gap(model, self.kernel_is_wanted));
         write_struct(info, "info",
                      {0, contexts.target_rollback().type(),
                       draft != nullptr ? draft->type() : SPECULATIVE_ROLLBACK_NONE,
                       static_cast<uint32_t>(chain.max_draft()), chain.kinds().c_str(),
-                      self.profile_text.c_str(), chain.max_leaves(),
-                      attached_kernel(contexts.target().model()), contexts.raw_draft(),
-                      kernel_share(contexts.target().model()), self.reasons.c_str()});
+                      self.profile_text.c_str(), chain.max_leaves(), attached_kernel(model),
+                      contexts.raw_draft(), kernel_share(model), self.reasons.c_str()});
     });
 }

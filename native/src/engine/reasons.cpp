@@ -1,7 +1,6 @@
 #include "engine/reasons.h"
 
 #include "base/error.h"
-#include "kernel/kernel.h"
 #include "llama/model_facts.h"
 #include "llama/private/internals.h"
 
@@ -13,14 +12,8 @@
 namespace speculative {
 namespace {
 
-std::string of_kernel(const Engine &engine, bool is_wanted) {
-    const Contexts &contexts = engine.contexts();
-    const llama_model *model = contexts.target().model();
-    if (!is_wanted && *attached_kernel(model) == '\0') {
-        return "it is switched off";
-    }
-    const std::string gap = kernel_gap(model);
-    return gap.empty() && contexts.coverage().left_attention
+std::string of_kernel(const Engine &engine, const std::string &gap) {
+    return gap.empty() && engine.contexts().coverage().left_attention
                ? "llama.cpp computes the attention, as with ALiBi or an unusual cache; the kernel "
                  "reads caches in F16, Q8_0 and Q4_0"
                : gap;
@@ -96,9 +89,9 @@ std::string of_threads(const Engine &engine) {
 
 } // namespace
 
-std::string reasons_for(const Engine &engine, bool kernel_is_wanted) {
+std::string reasons_for(const Engine &engine, const std::string &kernel_gap) {
     const std::array<std::pair<const char *, std::string>, 5> found{
-        {{"kernel", of_kernel(engine, kernel_is_wanted)},
+        {{"kernel", of_kernel(engine, kernel_gap)},
          {"trees", of_trees(engine)},
          {"drafts", of_drafts(engine)},
          {"rows", of_rows(engine)},
