@@ -1,6 +1,7 @@
 import pickle
 
 import llama_cpp
+import pytest
 from llama_cpp import Llama
 
 import speculative_llama
@@ -9,6 +10,7 @@ from tests.models import model_path
 from tests.support import PROFILE, SETTINGS, assert_speculated, isolated, plain
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 @isolated
 def test_a_name_that_was_imported_before_constructs_ours():
     class Theirs(Llama):
@@ -17,7 +19,7 @@ def test_a_name_that_was_imported_before_constructs_ours():
     before = plain("dense")
     speculative_llama.install()
     speculative_llama.install()
-    llm = Llama(model_path=model_path("dense"), cost_profile=PROFILE, **SETTINGS)
+    llm = Llama(model_path=model_path("dense"), cost_profile=PROFILE, n_parts=-1, **SETTINGS)
     assert text_of(greedy(llm)) == text_of(greedy(before))
     assert_speculated(llm.speculative_stats)
     assert llama_cpp.Llama is Llama is type(before)

@@ -19,7 +19,6 @@ PACKAGES = [
     "llama-index-llms-llama-cpp",
     "instructor",
     "outlines>=1",
-    "numba",
 ]
 IMPORTS = """
 from langchain_community.chat_models import ChatLlamaCpp

@@ -20,6 +20,9 @@ from speculative_llama.errors import ArgumentError, FileError
 
 LLAMA_PARAMETERS = inspect.signature(llama_cpp.Llama.__init__).parameters
 
+# `Llama` has dropped these, and their users cannot leave them out.
+_SENT_BY_FRAMEWORKS = {"n_parts", "f16_kv"}
+
 _INT32 = 2**31 - 1
 _FLOAT32 = 3e38
 _MOST_TOKENS = 2**24
@@ -74,7 +77,7 @@ def take_automatic(given: dict[str, Any]) -> set[str]:
 def for_loading(path: StrPath, given: Mapping[str, Any], ours: Iterable[str]) -> dict[str, Any]:
     """The constructor's arguments, as `Llama` is to get them."""
     arguments = {name: value for name, value in given.items() if name in LLAMA_PARAMETERS}
-    for name in given.keys() - arguments.keys():
+    for name in given.keys() - arguments.keys() - _SENT_BY_FRAMEWORKS:
         near = difflib.get_close_matches(name, [*LLAMA_PARAMETERS, *ours], 1)
         remedy = f"did you mean {near[0]}?" if near else "leave it out"
         warnings.warn(f"there is no argument {name}, so it does nothing; {remedy}", stacklevel=3)

@@ -180,8 +180,8 @@ class Decoder:
 
     def restore(self, snapshot: Snapshot, opening: _Opening = _NOBODY) -> None:
         """By default no scope learns the text, since the next request may get only a part."""
-        self.keep_only(0)
         self._open(*opening)
+        self.keep_only(0)
         snapshots.write_memory(self._context, snapshot.memory, snapshots.WHOLE)
         self._llm.input_ids[: len(snapshot.tokens)] = snapshot.tokens
         self._n_driven, self._n_scored, self._llm.n_tokens = None, 0, len(snapshot.tokens)

@@ -1,6 +1,7 @@
 """The server as a Ray Serve application: replicas of the model, and one registry of corpora."""
 
 import asyncio
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,6 +24,9 @@ def application(arguments: Mapping[str, Any]) -> serve.Application:
     values = dict(arguments)
     replicas = int(values.pop("replicas", 1))
     settings = load_settings(values)
+    for each in settings.models:
+        if replicas > 1 and "n_threads" not in each.model_fields_set:
+            each.n_threads = max((os.process_cpu_count() or 1) // 2, 1)  # so that two fit a node
     registry = serve.deployment(Registry).options(
         max_ongoing_requests=1000, ray_actor_options={"num_cpus": 0}
     )
