@@ -64,7 +64,8 @@ def test_fifty_rounds_leave_memory_flat(setup):
         greedy(llm, max_tokens=8)
         return llm
 
-    used().close()
+    for _ in range(16):  # the kernel keeps the plans of as many recent graphs
+        used().close()
     before = allocated()
     for _ in range(50):
         used().close()

@@ -87,6 +87,8 @@ def test_drafts_may_break_a_grammar_or_run_past_its_end(setup):
 
     def calls(llm):
         rules = [LlamaGrammar.from_string(f"root ::= {json.dumps(text)}") for text in texts]
+        if setup.kinds == "auto":  # the grammar guides its drafts, so none of those may be wrong
+            greedy(llm)
         return [greedy(llm, grammar=grammar)["choices"][0] for grammar in rules]
 
     endings = [(choice["text"], choice["finish_reason"]) for choice in compare(setup, calls)]
